@@ -8,16 +8,20 @@
   <packaging>pom</packaging>
   <description>Turns XLA on and off for TensorFlow Java</description>
 
-  <!-- One artifact for each line of TensorFlow Java, both from java/src. -->
   <modules>
+    <!-- One artifact for each line of TensorFlow Java, both from java/src. -->
     <module>java/tf1</module>
     <module>java/tf0</module>
+    <module>java/spark</module>
   </modules>
 
   <properties>
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
     <project.build.outputTimestamp>2026-01-01T00:00:00Z</project.build.outputTimestamp>
     <maven.compiler.release>11</maven.compiler.release>
+    <module.name>dev.tfxla</module.name>
+    <jna.version>5.18.1</jna.version>
+    <junit.version>5.14.2</junit.version>
   </properties>
 
   <dependencies>
@@ -25,7 +29,7 @@
       <!-- Only XlaFlags.apply needs it. -->
       <groupId>net.java.dev.jna</groupId>
       <artifactId>jna</artifactId>
-      <version>5.18.1</version>
+      <version>${jna.version}</version>
       <optional>true</optional>
     </dependency>
   </dependencies>
@@ -47,6 +51,7 @@
           <version>3.13.0</version>
           <configuration>
             <showWarnings>true</showWarnings>
+            <proc>none</proc>
             <compilerArgs>
               <!-- The three left out report on TensorFlow's jars and on the release, not on us. -->
               <arg>-Xlint:all,-classfile,-path,-options</arg>
@@ -63,7 +68,7 @@
           <configuration>
             <archive>
               <manifestEntries>
-                <Automatic-Module-Name>dev.tfxla</Automatic-Module-Name>
+                <Automatic-Module-Name>${module.name}</Automatic-Module-Name>
               </manifestEntries>
             </archive>
           </configuration>
@@ -80,6 +85,7 @@
             <java>
               <includes>
                 <include>java/src/**/*.java</include>
+                <include>java/spark/src/**/*.java</include>
                 <include>benchmarks/**/*.java</include>
                 <include>examples/**/*.java</include>
                 <include>tests/**/*.java</include>

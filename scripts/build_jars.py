@@ -1,4 +1,4 @@
-"""Builds the Java library into the Python package. Arguments go to Maven."""
+"""Builds the Java modules, and copies their jars into the Python package. Arguments go to Maven."""
 
 import shutil
 import sys
@@ -9,17 +9,22 @@ from tfxla.jvm.classpath import JARS
 from tfxla.jvm.maven import run_maven
 
 ROOT = Path(__file__).parents[1]
-ARTIFACTS = {"tf1": "tfxla", "tf0": "tfxla-tf0"}
+WITHOUT_SPARK = "--projects=java/tf1,java/tf0"  # which saves fetching Spark
+_ARTIFACTS = {"tf1": "tfxla", "tf0": "tfxla-tf0"}
 
 
 def build_jars(*arguments: str) -> str:
     """Returns what Maven printed."""
     log = run_maven(ROOT, *arguments, purpose="build the Java library")
     JARS.mkdir(exist_ok=True)
-    for module, artifact in ARTIFACTS.items():
-        built = (ROOT / "java" / module / "target").glob(f"{artifact}-*[0-9].jar")
-        shutil.copyfile(max(built, key=lambda jar: jar.stat().st_mtime), JARS / f"{artifact}.jar")
+    for module, artifact in _ARTIFACTS.items():
+        shutil.copyfile(built_jar(module), JARS / f"{artifact}.jar")
     return log
+
+
+def built_jar(module: str) -> Path:
+    built = (ROOT / "java" / module / "target").glob("tfxla-*[0-9].jar")
+    return max(built, key=lambda jar: jar.stat().st_mtime)
 
 
 if __name__ == "__main__":

@@ -51,6 +51,10 @@ final class Block {
     return new Block(type, shape, data, null);
   }
 
+  static Block over(ElementType type, long[] shape, DataBuffer<?> data) {
+    return new Block(type, shape, data, null);
+  }
+
   /** One that {@link #toTensor} need not copy. Its tensor goes to {@code owner} at once. */
   static Block forTensor(ElementType type, long[] shape, Owner owner) {
     if (type == ElementType.STRING || count(shape) == 0) {
@@ -125,12 +129,22 @@ final class Block {
     }
   }
 
+  /** For a block of strings. */
+  byte[][] toStrings() {
+    return LongStream.range(0, count(shape)).mapToObj(data::getObject).toArray(byte[][]::new);
+  }
+
+  /** For a block of numbers. */
+  ByteBuffer toBytes() {
+    byte[] bytes = new byte[Math.toIntExact(count(shape) * type.width)];
+    ((ByteDataBuffer) data).read(bytes);
+    return ElementType.wrap(bytes);
+  }
+
   /** For a block of numbers. */
   double[] toDoubles() {
     double[] values = new double[Math.toIntExact(count(shape))];
-    byte[] bytes = new byte[Math.multiplyExact(values.length, type.width)];
-    ((ByteDataBuffer) data).read(bytes);
-    ByteBuffer buffer = ElementType.wrap(bytes);
+    ByteBuffer buffer = toBytes();
     for (int i = 0; i < values.length; i++) {
       values[i] = type.read(buffer).doubleValue();
     }

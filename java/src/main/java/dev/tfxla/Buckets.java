@@ -10,6 +10,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.TreeMap;
+import java.util.function.Function;
 import java.util.function.LongUnaryOperator;
 import org.tensorflow.Tensor;
 import org.tensorflow.proto.SignatureDef;
@@ -50,6 +51,10 @@ final class Buckets {
 
   /** Throws unless the inputs that share a length agree on it. */
   long[] sizesOf(Map<String, ? extends Tensor> inputs) {
+    return sizesOf(name -> inputs.get(name).shape().asArray());
+  }
+
+  long[] sizesOf(Function<String, long[]> inputs) {
     long[] sizes = new long[axes.size()];
     for (int i = 0; i < sizes.length; i++) {
       Use first = axes.get(i).inputs.get(0);
@@ -107,8 +112,8 @@ final class Buckets {
     return changed;
   }
 
-  private static long size(Map<String, ? extends Tensor> inputs, Use use) {
-    long[] shape = inputs.get(use.name).shape().asArray();
+  private static long size(Function<String, long[]> inputs, Use use) {
+    long[] shape = inputs.apply(use.name);
     if (use.axis >= shape.length) {
       throw new IllegalArgumentException(
           use + " is bucketed, but the shape is " + Arrays.toString(shape));

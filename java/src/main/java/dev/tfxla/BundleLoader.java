@@ -1,5 +1,6 @@
 package dev.tfxla;
 
+import dev.tfxla.internal.Text;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.ArrayList;

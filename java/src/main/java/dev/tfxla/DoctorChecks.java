@@ -2,6 +2,7 @@ package dev.tfxla;
 
 import dev.tfxla.internal.NativeRuntime;
 import dev.tfxla.internal.Run;
+import java.io.IOException;
 import org.tensorflow.DeviceSpec;
 import org.tensorflow.Graph;
 import org.tensorflow.Operand;
@@ -24,6 +25,9 @@ final class DoctorChecks {
 
   /** Takes a plug-in and a device, either of which may be empty. */
   public static void main(String[] arguments) {
+    Thread watcher = new Thread(DoctorChecks::endWithParent);
+    watcher.setDaemon(true);
+    watcher.start();
     try {
       tell("tensorflow", TensorFlow.version());
       tell("natives", Devices.nativesKnowGpus() ? Devices.GPU : Devices.CPU);
@@ -45,6 +49,16 @@ final class DoctorChecks {
       }
       tell("error", root == e ? e : e + ", from " + root);
     }
+  }
+
+  /** The parent holds standard input open for as long as it lives. */
+  private static void endWithParent() {
+    try {
+      System.in.read();
+    } catch (IOException gone) {
+      // the same outcome
+    }
+    Runtime.getRuntime().halt(1);
   }
 
   private static void timeProduct(String device) {

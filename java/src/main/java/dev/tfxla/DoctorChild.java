@@ -38,7 +38,12 @@ final class DoctorChild {
     crash.deleteOnExit();
     List<String> command = javaCommand();
     Collections.addAll(
-        command, "-XX:ErrorFile=" + crash, DoctorChecks.class.getName(), plugin, device);
+        command,
+        "-XX:-UsePerfData",
+        "-XX:ErrorFile=" + crash,
+        DoctorChecks.class.getName(),
+        plugin,
+        device);
     ProcessBuilder builder = new ProcessBuilder(command).redirectErrorStream(true);
     builder.environment().put("TF_CPP_MIN_LOG_LEVEL", "0"); // the causes are in the log
     Process child = builder.redirectOutput(output).start();

@@ -1,5 +1,6 @@
 package dev.tfxla;
 
+import dev.tfxla.internal.Text;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -7,7 +8,9 @@ import java.util.Locale;
 import java.util.Map;
 import java.util.stream.Collectors;
 
-/** What {@link XlaDoctor} found, as text and as JSON. docs/doctor.md describes the fields. */
+/**
+ * What {@link XlaDoctor} found, as text and as JSON. docs/commands/doctor.md describes the fields.
+ */
 final class DoctorReport {
   final Map<String, String> versions = new LinkedHashMap<>();
   final Map<String, String> environment = new LinkedHashMap<>();

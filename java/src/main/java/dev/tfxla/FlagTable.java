@@ -1,6 +1,7 @@
 package dev.tfxla;
 
 import dev.tfxla.internal.Natives;
+import dev.tfxla.internal.Text;
 import java.io.BufferedReader;
 import java.io.IOException;
 import java.io.InputStreamReader;

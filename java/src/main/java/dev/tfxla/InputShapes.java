@@ -1,5 +1,6 @@
 package dev.tfxla;
 
+import dev.tfxla.internal.Text;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;

@@ -1,6 +1,7 @@
 package dev.tfxla;
 
 import dev.tfxla.GraphIndex.Site;
+import dev.tfxla.internal.Text;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Predicate;

@@ -1,7 +1,7 @@
 package dev.tfxla;
 
 import dev.tfxla.GraphIndex.Site;
-import java.nio.file.Path;
+import dev.tfxla.internal.Text;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.Collections;
@@ -35,11 +35,11 @@ final class ModelLoader {
   private ConfigProto config;
   private XlaMode mode;
 
-  ModelLoader(Path folder, Settings settings, ConfigProto config) {
+  ModelLoader(BundleLoader loader, Settings settings, ConfigProto config) {
     this.settings = settings;
     this.config = config;
     this.mode = settings.mode;
-    this.loader = new BundleLoader(folder, settings.tags);
+    this.loader = loader;
     this.ledger = new Ledger(settings.maxCompiledShapes.orElse(Integer.MAX_VALUE));
     this.saved = new GraphIndex(loader.meta.getGraphDef());
     this.signatures = Signatures.callable(loader.meta);

@@ -97,32 +97,15 @@ final class PaddedRun {
     long[] extent = output.shape.clone();
     for (int i = 0; i < real.length; i++) {
       XlaAxis axis = buckets.axes.get(i);
-      for (Use use : axis.outputs) {
-        if (use.name.equals(name)) {
-          long padded = use.length.applyAsLong(axis.bucketFor(real[i]));
-          long trimmed = use.length.applyAsLong(real[i]);
-          if (use.axis >= extent.length || output.shape[use.axis] != padded || trimmed > padded) {
-            throw misshapen(name, output, "its axis " + use.axis + " should be " + padded);
-          }
-          extent[use.axis] = Math.max(trimmed, 0);
-        }
-      }
+      axis.trim(name, output, axis.bucketFor(real[i]), real[i], extent);
     }
     long[] corner = new long[extent.length];
     long[] whole = buckets.canSplit ? Buckets.with(extent, 0, sizes[0]) : extent;
     Block target = joined.computeIfAbsent(name, key -> Block.forTensor(output.type, whole, owner));
     if (!Arrays.equals(target.shape, whole)) {
-      throw misshapen(name, output, "it does not fit the earlier part of the batch");
+      throw XlaAxis.misshapen(name, output, "it does not fit the earlier part of the batch");
     }
     output.copy(
         corner, target, buckets.canSplit ? Buckets.with(corner, 0, firstRow) : corner, extent);
-  }
-
-  private static XlaException misshapen(String name, Block output, String why) {
-    return new XlaException(
-        String.format(
-            "The output %s has the shape %s after padding, but %s. Correct XlaAxis.output, or do"
-                + " not bucket this axis.",
-            Text.harmless(name), Arrays.toString(output.shape), why));
   }
 }

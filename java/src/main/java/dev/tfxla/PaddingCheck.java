@@ -1,5 +1,6 @@
 package dev.tfxla;
 
+import dev.tfxla.internal.Text;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
@@ -14,12 +15,14 @@ final class PaddingCheck {
   private final Buckets buckets;
   private final Session session;
   private final double tolerance;
+  private final boolean splits;
 
-  PaddingCheck(ServedSignature served, Session session, double tolerance) {
+  PaddingCheck(ServedSignature served, Session session, Settings settings) {
     this.route = served.route;
     this.buckets = served.buckets;
     this.session = session;
-    this.tolerance = tolerance;
+    this.tolerance = settings.paddingTolerance;
+    this.splits = buckets.canSplit && settings.splitsBatches;
   }
 
   void run(List<Samples> sources) {
@@ -63,7 +66,7 @@ final class PaddingCheck {
     if (axis == 0 && buckets.hasBatch) {
       // Rows are alike, so two small batches tell as much as the large ones.
       tried = new ArrayList<>(tried.subList(0, Math.min(tried.size(), 2)));
-      if (buckets.canSplit) {
+      if (splits) {
         tried.add(sizes[sizes.length - 1] + 1);
       }
     }
@@ -118,7 +121,7 @@ final class PaddingCheck {
   }
 
   /** The largest, in proportion to the value or to the median value, whichever is larger. */
-  private static double difference(Block wanted, Block got) {
+  static double difference(Block wanted, Block got) {
     if (!wanted.type.isFloat()) {
       return wanted.hasSameElements(got) ? 0 : Double.POSITIVE_INFINITY;
     }

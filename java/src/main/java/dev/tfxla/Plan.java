@@ -3,6 +3,7 @@ package dev.tfxla;
 import dev.tfxla.internal.Machine;
 import dev.tfxla.internal.NativeEnvironment;
 import dev.tfxla.internal.Natives;
+import dev.tfxla.internal.Text;
 import java.io.IOException;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;

@@ -1,5 +1,6 @@
 package dev.tfxla;
 
+import dev.tfxla.internal.Text;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;

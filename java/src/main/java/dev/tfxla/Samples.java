@@ -63,8 +63,7 @@ interface Samples {
   }
 
   static long[] guessed(TensorInfo info, int guess) {
-    long[] shape =
-        info.getTensorShape().getDimList().stream().mapToLong(d -> d.getSize()).toArray();
+    long[] shape = Signatures.sizes(info);
     Arrays.setAll(shape, axis -> shape[axis] >= 0 ? shape[axis] : axis == 0 ? 1 : guess);
     return shape;
   }

@@ -23,15 +23,20 @@ final class ServedSignature {
     return !buckets.axes.isEmpty() && (autoClusters || route.compiles());
   }
 
+  /** Throws instead of returning true, where {@link XlaOversize#THROW} was chosen. */
+  boolean tooLarge(long[] sizes) {
+    Optional<String> what = buckets.oversize(sizes);
+    if (what.isPresent() && oversize == XlaOversize.THROW) {
+      throw new IllegalArgumentException(
+          what.get() + ". Shorten the input, add a bucket, or choose another XlaOversize.");
+    }
+    return what.isPresent();
+  }
+
   XlaResult call(Map<String, ? extends Tensor> inputs, Call call) {
     Signatures.check(route.name, route.loaded, inputs);
     long[] sizes = buckets.sizesOf(inputs);
-    Optional<String> tooLarge = buckets.oversize(sizes);
-    if (tooLarge.isPresent()) {
-      if (oversize == XlaOversize.THROW) {
-        throw new IllegalArgumentException(
-            tooLarge.get() + ". Shorten the input, add a bucket, or choose another XlaOversize.");
-      }
+    if (tooLarge(sizes)) {
       call.oversize = true;
       return oversize == XlaOversize.COMPILE
           ? route.run(inputs, call)

@@ -29,6 +29,9 @@ final class Settings implements Cloneable {
   double paddingTolerance = 0.02;
   boolean strict;
 
+  /** False where no call will be past the largest batch, so that splitting needs no check. */
+  boolean splitsBatches = true;
+
   @Override
   protected Settings clone() {
     try {

@@ -1,7 +1,9 @@
 package dev.tfxla;
 
+import dev.tfxla.internal.Text;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.Collection;
 import java.util.Collections;
 import java.util.Deque;
@@ -12,8 +14,8 @@ import java.util.Set;
 import java.util.SortedMap;
 import java.util.TreeMap;
 import java.util.TreeSet;
-import java.util.stream.Collectors;
 import java.util.stream.Stream;
+import org.tensorflow.Signature;
 import org.tensorflow.Tensor;
 import org.tensorflow.proto.GraphDef;
 import org.tensorflow.proto.MetaGraphDef;
@@ -31,6 +33,10 @@ final class Signatures {
     SortedMap<String, SignatureDef> signatures = new TreeMap<>(meta.getSignatureDefMap());
     signatures.keySet().removeIf(name -> name.startsWith("__saved_model_"));
     return signatures;
+  }
+
+  static String defaultName(SortedMap<String, ?> signatures) {
+    return signatures.size() == 1 ? signatures.firstKey() : Signature.DEFAULT_KEY;
   }
 
   static <T> T named(Map<String, T> signatures, String name) {
@@ -99,11 +105,14 @@ final class Signatures {
   }
 
   static Object shape(TensorInfo info) {
-    return info.getTensorShape().getUnknownRank()
-        ? "of any shape"
-        : info.getTensorShape().getDimList().stream()
-            .map(TensorShapeProto.Dim::getSize)
-            .collect(Collectors.toList());
+    return info.getTensorShape().getUnknownRank() ? "of any shape" : Arrays.toString(sizes(info));
+  }
+
+  /** With -1 for a free axis. Empty for a scalar, and where the rank is not known. */
+  static long[] sizes(TensorInfo info) {
+    return info.getTensorShape().getDimList().stream()
+        .mapToLong(TensorShapeProto.Dim::getSize)
+        .toArray();
   }
 
   private static List<String> nodeNames(Collection<TensorInfo> tensors) {

@@ -1,5 +1,6 @@
 package dev.tfxla;
 
+import dev.tfxla.internal.Text;
 import java.nio.charset.StandardCharsets;
 import java.util.Arrays;
 import java.util.Collections;

@@ -3,6 +3,7 @@ package dev.tfxla;
 import dev.tfxla.GraphIndex.Site;
 import dev.tfxla.internal.NativeGraph;
 import dev.tfxla.internal.NativeSession;
+import dev.tfxla.internal.Text;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.Iterator;

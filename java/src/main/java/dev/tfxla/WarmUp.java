@@ -1,5 +1,6 @@
 package dev.tfxla;
 
+import dev.tfxla.internal.Text;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
@@ -53,7 +54,7 @@ final class WarmUp {
               route, refusal == null ? "" : "TensorFlow said: " + Text.gist(refusal.getMessage())),
           refusal);
     }
-    new PaddingCheck(served, session, settings.paddingTolerance).run(checked);
+    new PaddingCheck(served, session, settings).run(checked);
     warnOfUnbucketedAxes();
     for (Samples samples : given.isEmpty() ? checked : given) {
       for (long[] sizes : buckets.all()) {

@@ -1,9 +1,11 @@
 package dev.tfxla;
 
+import dev.tfxla.internal.Text;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
 import java.util.List;
+import java.util.Map;
 import java.util.Objects;
 import java.util.function.LongUnaryOperator;
 
@@ -104,6 +106,32 @@ public final class XlaAxis {
   long bucketFor(long length) {
     int found = Arrays.binarySearch(buckets, length);
     return buckets[found >= 0 ? found : -found - 1];
+  }
+
+  long lengthIn(Map<String, Block> given) {
+    return given.get(inputs.get(0).name).shape[inputs.get(0).axis];
+  }
+
+  /** Shortens {@code extent} to what an output keeps once inputs of a padded length are real. */
+  void trim(String name, Block output, long paddedLength, long realLength, long[] extent) {
+    for (Use use : outputs) {
+      if (use.name.equals(name)) {
+        long padded = use.length.applyAsLong(paddedLength);
+        long trimmed = use.length.applyAsLong(realLength);
+        if (use.axis >= extent.length || output.shape[use.axis] != padded || trimmed > padded) {
+          throw misshapen(name, output, "its axis " + use.axis + " should be " + padded);
+        }
+        extent[use.axis] = Math.max(trimmed, 0);
+      }
+    }
+  }
+
+  static XlaException misshapen(String name, Block output, String why) {
+    return new XlaException(
+        String.format(
+            "The output %s has the shape %s after padding, but %s. Correct XlaAxis.output, or do"
+                + " not bucket this axis.",
+            Text.harmless(name), Arrays.toString(output.shape), why));
   }
 
   static long[] sorted(int[] sizes) {

@@ -5,8 +5,8 @@ import java.util.Map;
 import java.util.SortedMap;
 import java.util.concurrent.locks.ReadWriteLock;
 import java.util.concurrent.locks.ReentrantReadWriteLock;
+import java.util.function.Supplier;
 import org.tensorflow.SavedModelBundle;
-import org.tensorflow.Signature;
 import org.tensorflow.Tensor;
 
 /**
@@ -41,7 +41,7 @@ public final class XlaModel implements AutoCloseable {
 
   /** Calls {@code serving_default}, or the only signature. The caller closes the result. */
   public XlaResult call(Map<String, ? extends Tensor> inputs) {
-    return call(defaultSignature(), inputs);
+    return call(Signatures.defaultName(signatures), inputs);
   }
 
   /** Calls a signature by name. The caller closes the result. */
@@ -51,7 +51,7 @@ public final class XlaModel implements AutoCloseable {
 
   /** Runs what {@link #call(Map)} runs, and tells what XLA did in it. */
   public XlaTrace trace(Map<String, ? extends Tensor> inputs) {
-    return trace(defaultSignature(), inputs);
+    return trace(Signatures.defaultName(signatures), inputs);
   }
 
   /** Runs a signature by name, and tells what XLA did in it. */
@@ -80,19 +80,29 @@ public final class XlaModel implements AutoCloseable {
     }
   }
 
-  private String defaultSignature() {
-    return signatures.size() == 1 ? signatures.firstKey() : Signature.DEFAULT_KEY;
+  ServedSignature served(String signature) {
+    return Signatures.named(signatures, signature);
   }
 
-  private XlaResult run(String name, Map<String, ? extends Tensor> inputs, Call call) {
+  /** With no padding, and outside the statistics. */
+  XlaResult runUnrecorded(String signature, Map<String, ? extends Tensor> inputs) {
+    return whileOpen(
+        () -> served(signature).route.runUnrecorded(inputs, new Call(bundle.session(), false)));
+  }
+
+  private XlaResult run(String signature, Map<String, ? extends Tensor> inputs, Call call) {
+    XlaResult result = whileOpen(() -> served(signature).call(inputs, call));
+    ledger.addCall(call);
+    return result;
+  }
+
+  private XlaResult whileOpen(Supplier<XlaResult> run) {
     lifecycle.readLock().lock();
     try {
       if (closed) {
         throw new IllegalStateException("close() has been called on the XlaModel");
       }
-      XlaResult result = Signatures.named(signatures, name).call(inputs, call);
-      ledger.addCall(call);
-      return result;
+      return run.get();
     } catch (RuntimeException e) {
       throw Advice.addTo(e);
     } finally {

@@ -35,7 +35,7 @@ import org.tensorflow.proto.ConfigProto;
  * <p>Instances and their builders are immutable.
  */
 public final class XlaOptions {
-  private final Settings settings;
+  final Settings settings;
 
   private XlaOptions(Settings settings) {
     this.settings = settings;
@@ -193,10 +193,11 @@ public final class XlaOptions {
    */
   public XlaModel load(Path folder) {
     Objects.requireNonNull(folder, "folder");
-    return new ModelLoader(folder, settings, checkedConfig()).load();
+    ConfigProto config = checkedConfig();
+    return new ModelLoader(new BundleLoader(folder, settings.tags), settings, config).load();
   }
 
-  private ConfigProto checkedConfig() {
+  ConfigProto checkedConfig() {
     ConfigProto config = toConfig();
     if (settings.requireGpu) {
       Devices.requireGpu(Devices.under(config));

@@ -1,5 +1,6 @@
 package dev.tfxla;
 
+import dev.tfxla.internal.Text;
 import java.util.Collections;
 import java.util.IdentityHashMap;
 import java.util.Map;

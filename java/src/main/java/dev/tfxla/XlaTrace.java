@@ -1,6 +1,7 @@
 package dev.tfxla;
 
 import dev.tfxla.internal.Run;
+import dev.tfxla.internal.Text;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.Collections;

@@ -6,6 +6,7 @@ import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import com.google.protobuf.InvalidProtocolBufferException;
+import dev.tfxla.internal.Text;
 import java.time.Duration;
 import java.util.Collections;
 import org.junit.jupiter.api.Test;

@@ -1,28 +1,28 @@
-package dev.tfxla;
+package dev.tfxla.internal;
 
 import java.util.Collection;
 import java.util.stream.Collectors;
 
 /** Puts names that come from a model into messages. */
-final class Text {
+public final class Text {
   private static final int MOST_LISTED = 8;
   private static final int LONGEST_GIST = 600;
 
   private Text() {}
 
   /** Without the control characters that a log or a terminal would act on. */
-  static String harmless(Object item) {
+  public static String harmless(Object item) {
     return String.valueOf(item).replaceAll("[\\p{Cc}\\p{Cf}]", "?");
   }
 
   /** One of TensorFlow's messages on one line, without the tail of a long one. */
-  static String gist(String message) {
+  public static String gist(String message) {
     String line = harmless(String.valueOf(message).trim().replaceAll("\\s+", " "));
     return line.length() > LONGEST_GIST ? line.substring(0, LONGEST_GIST) + "..." : line;
   }
 
   /** The first few items, made harmless. */
-  static String list(Collection<?> items) {
+  public static String list(Collection<?> items) {
     String listed =
         items.stream().limit(MOST_LISTED).map(Text::harmless).collect(Collectors.joining("; "));
     int more = items.size() - MOST_LISTED;

@@ -1,0 +1,129 @@
+package dev.tfxla.spark;
+
+import dev.tfxla.internal.Cell;
+import dev.tfxla.internal.RowModel;
+import java.lang.reflect.Array;
+import java.util.ArrayDeque;
+import java.util.ArrayList;
+import java.util.Deque;
+import java.util.HashMap;
+import java.util.Iterator;
+import java.util.List;
+import java.util.Map;
+import java.util.NoSuchElementException;
+import org.apache.spark.TaskContext;
+import org.apache.spark.api.java.function.MapPartitionsFunction;
+import org.apache.spark.sql.Row;
+import org.apache.spark.sql.RowFactory;
+
+/** Runs a partition through the model, a window of rows at a time. */
+final class PartitionRun implements MapPartitionsFunction<Row, Row> {
+  private static final long serialVersionUID = 1L;
+
+  // A larger window fills more batches. Its values must leave room on a small executor's heap.
+  private static final int FIRST_WINDOW_ROWS = 16;
+  private static final int MOST_WINDOW_ROWS = 1024;
+  private static final long MOST_WINDOW_VALUES = 1 << 22;
+
+  private final ShippedModel shipped;
+  private final Layout layout;
+
+  PartitionRun(ShippedModel shipped, Layout layout) {
+    this.shipped = shipped;
+    this.layout = layout;
+  }
+
+  @Override
+  public Iterator<Row> call(Iterator<Row> rows) {
+    return new Results(rows);
+  }
+
+  private final class Results implements Iterator<Row> {
+    private final Iterator<Row> source;
+    private final Deque<Row> ready = new ArrayDeque<>();
+    private long rowsRead;
+    private long valuesMade;
+
+    Results(Iterator<Row> source) {
+      this.source = source;
+    }
+
+    @Override
+    public boolean hasNext() {
+      return !ready.isEmpty() || source.hasNext();
+    }
+
+    @Override
+    public Row next() {
+      if (!hasNext()) {
+        throw new NoSuchElementException();
+      } else if (ready.isEmpty()) {
+        try (SharedModel.Use use = shipped.use()) {
+          runWindow(use.model);
+          use.report(shipped);
+        }
+      }
+      return ready.remove();
+    }
+
+    private void runWindow(RowModel model) {
+      // The outputs may be far larger than the inputs, which only the first window can tell.
+      int mostRows = rowsRead == 0 ? FIRST_WINDOW_ROWS : MOST_WINDOW_ROWS;
+      long madePerRow = valuesMade / Math.max(rowsRead, 1);
+      List<Row> rows = new ArrayList<>();
+      List<Map<String, Cell>> inputs = new ArrayList<>();
+      for (long values = 0;
+          rows.size() < mostRows && values < MOST_WINDOW_VALUES && source.hasNext(); ) {
+        Row row = source.next();
+        Map<String, Cell> cells = read(row, model);
+        rows.add(row);
+        inputs.add(cells);
+        values += size(cells) + madePerRow;
+      }
+      List<Map<String, Cell>> outputs = model.call(inputs);
+      for (int i = 0; i < rows.size(); i++) {
+        valuesMade += size(outputs.get(i));
+        ready.add(joined(rows.get(i), outputs.get(i)));
+      }
+    }
+
+    private Map<String, Cell> read(Row row, RowModel model) {
+      Map<String, Cell> cells = new HashMap<>();
+      try {
+        layout.inputs.forEach(column -> cells.put(column.input, column.read(row)));
+        model.check(cells);
+      } catch (IllegalArgumentException e) {
+        throw new IllegalArgumentException(
+            String.format(
+                "In row %d of partition %d, %s. Filter out or repair such rows first.",
+                rowsRead, TaskContext.getPartitionId(), e.getMessage().replaceFirst("\\.$", "")));
+      }
+      rowsRead++;
+      return cells;
+    }
+
+    private Row joined(Row row, Map<String, Cell> outputs) {
+      Object[] values = new Object[layout.resultNames.length];
+      for (int i = 0; i < values.length; i++) {
+        values[i] =
+            i < row.length()
+                ? row.get(i)
+                : OutputCells.sparkValue(outputs.get(layout.outputs[i - row.length()]));
+      }
+      return RowFactory.create(values);
+    }
+  }
+
+  private static long size(Map<String, Cell> cells) {
+    long values = 0;
+    for (Cell cell : cells.values()) {
+      values += Array.getLength(cell.values);
+      if (cell.values instanceof byte[][]) {
+        for (byte[] string : (byte[][]) cell.values) {
+          values += string.length / Float.BYTES;
+        }
+      }
+    }
+    return values;
+  }
+}

@@ -1,0 +1,80 @@
+package dev.tfxla.spark;
+
+import dev.tfxla.XlaStats;
+import dev.tfxla.internal.RowModel;
+import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.Supplier;
+
+/** An executor's one copy of a model, which its tasks share. */
+final class SharedModel {
+  private static final Map<String, SharedModel> BY_ARCHIVE = new ConcurrentHashMap<>();
+
+  private RowModel loaded;
+  private int users;
+  private boolean released;
+
+  /** What the accumulators have been told. Null until they know of the load. */
+  private XlaStats reported;
+
+  /** Other tasks wait while the first one loads. */
+  static Use use(String archive, Supplier<RowModel> loader) {
+    return BY_ARCHIVE.computeIfAbsent(archive, key -> new SharedModel()).open(loader);
+  }
+
+  /** Frees the model once no task uses it. */
+  static void release(String archive) {
+    SharedModel shared = BY_ARCHIVE.get(archive);
+    if (shared != null) {
+      synchronized (shared) {
+        shared.released = true;
+        shared.freeIfIdle();
+      }
+    }
+  }
+
+  private synchronized Use open(Supplier<RowModel> loader) {
+    if (loaded == null) {
+      loaded = loader.get();
+      released = false;
+      reported = null;
+    }
+    users++;
+    return new Use(loaded);
+  }
+
+  private void freeIfIdle() {
+    if (released && users == 0 && loaded != null) {
+      loaded.close();
+      loaded = null;
+    }
+  }
+
+  final class Use implements AutoCloseable {
+    final RowModel model;
+
+    private Use(RowModel model) {
+      this.model = model;
+    }
+
+    /** Adds what no task has added yet. */
+    void report(ShippedModel totals) {
+      synchronized (SharedModel.this) {
+        XlaStats now = model.stats();
+        XlaStats news = reported == null ? now : now.minus(reported);
+        totals.loads.add(reported == null ? 1 : 0);
+        totals.compilations.add(news.compilations());
+        totals.fallbacks.add(news.fallbackCalls());
+        reported = now;
+      }
+    }
+
+    @Override
+    public void close() {
+      synchronized (SharedModel.this) {
+        users--;
+        freeIfIdle();
+      }
+    }
+  }
+}

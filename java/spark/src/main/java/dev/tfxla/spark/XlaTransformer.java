@@ -1,0 +1,153 @@
+package dev.tfxla.spark;
+
+import dev.tfxla.XlaOptions;
+import java.io.Serializable;
+import java.util.Collections;
+import java.util.LinkedHashMap;
+import java.util.Map;
+import java.util.Objects;
+import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.Encoders;
+import org.apache.spark.sql.Row;
+import org.apache.spark.sql.SparkSession;
+import org.apache.spark.util.LongAccumulator;
+
+/**
+ * Adds a model's outputs to a Dataset as columns. Each row gets the answer that it would get alone.
+ *
+ * <pre>{@code
+ * try (XlaTransformer model =
+ *     XlaTransformer.builder().input("input_ids", "tokens").load(spark, "hdfs:///models/bert")) {
+ *   model.transform(documents).write().parquet(target);
+ * }
+ * }</pre>
+ *
+ * <p>It lives on the driver. Each executor loads the model once, and shares it among its tasks.
+ */
+public final class XlaTransformer implements AutoCloseable {
+  /** Changes the options that a model loads with. It runs on each executor. */
+  @FunctionalInterface
+  public interface Options extends Serializable {
+    /** {@code planned} is what {@link XlaOptions#fromPlan} gives for the model. */
+    XlaOptions.Builder apply(XlaOptions.Builder planned);
+  }
+
+  private final SparkSession spark;
+  private final ShippedModel model;
+  private final Columns columns;
+  private volatile boolean closed;
+
+  private XlaTransformer(SparkSession spark, ShippedModel model, Columns columns) {
+    this.spark = spark;
+    this.model = model;
+    this.columns = columns;
+  }
+
+  public static Builder builder() {
+    return new Builder(null, planned -> planned, Collections.emptyMap(), Collections.emptyMap());
+  }
+
+  /**
+   * The same rows in the same order, with their columns and then the model's outputs.
+   *
+   * @throws IllegalArgumentException if an input's column is missing or has the wrong type, or an
+   *     output's is taken. A null or misshapen row fails the job that meets it.
+   */
+  public Dataset<Row> transform(Dataset<?> data) {
+    if (closed) {
+      throw new IllegalStateException("close() has been called on the XlaTransformer");
+    }
+    Layout layout = columns.layOut(data.schema());
+    // By position, since a join may have left two columns of one name.
+    return data.toDF(layout.positionalNames())
+        .mapPartitions(new PartitionRun(model, layout), Encoders.row(layout.result))
+        .toDF(layout.resultNames);
+  }
+
+  /** The sets of shapes that XLA has compiled for, on all executors, warm-up included. */
+  public LongAccumulator compilations() {
+    return model.compilations;
+  }
+
+  /** The batches that ran without XLA because it is missing, or could not compile them. */
+  public LongAccumulator fallbacks() {
+    return model.fallbacks;
+  }
+
+  /** How often an executor has loaded the model. */
+  public LongAccumulator loads() {
+    return model.loads;
+  }
+
+  /** Frees the model on the executors. A result that is computed after this loads it again. */
+  @Override
+  public void close() {
+    if (!closed) {
+      closed = true;
+      model.release(spark);
+    }
+  }
+
+  /** Each method returns a new builder and leaves this one as it is. */
+  public static final class Builder {
+    private final String signature;
+    private final Options options;
+    private final Map<String, String> inputs;
+    private final Map<String, String> outputs;
+
+    private Builder(
+        String signature,
+        Options options,
+        Map<String, String> inputs,
+        Map<String, String> outputs) {
+      this.signature = signature;
+      this.options = options;
+      this.inputs = inputs;
+      this.outputs = outputs;
+    }
+
+    /** The signature to call, in place of {@code serving_default} or the only one. */
+    public Builder signature(String name) {
+      return new Builder(Objects.requireNonNull(name, "name"), options, inputs, outputs);
+    }
+
+    /** The mode, the buckets and so on. Without batch buckets, those are 1, 4 and 16. */
+    public Builder options(Options change) {
+      return new Builder(signature, Objects.requireNonNull(change, "change"), inputs, outputs);
+    }
+
+    /** Feeds an input from this column, in place of the one with the input's name. */
+    public Builder input(String name, String column) {
+      return new Builder(signature, options, plus(inputs, name, column), outputs);
+    }
+
+    /** Adds an output as this column. If none is named, all are added under their own names. */
+    public Builder output(String name, String column) {
+      return new Builder(signature, options, inputs, plus(outputs, name, column));
+    }
+
+    /**
+     * Sends the model to the executors, and has one of them load it. The driver needs no natives.
+     *
+     * @param folder on the driver's disk, or a URI of any file system that Spark is set up for
+     * @throws IllegalArgumentException if the model does not load with these settings
+     */
+    public XlaTransformer load(SparkSession spark, String folder) {
+      ModelArchive archive = ModelArchive.ship(spark, Objects.requireNonNull(folder, "folder"));
+      ShippedModel model = new ShippedModel(spark, folder, archive, signature, options);
+      try {
+        return new XlaTransformer(
+            spark, model, new Columns(model.describe(spark), inputs, outputs));
+      } catch (IllegalArgumentException e) {
+        model.release(spark);
+        throw e;
+      }
+    }
+
+    private static Map<String, String> plus(Map<String, String> known, String name, String column) {
+      Map<String, String> more = new LinkedHashMap<>(known);
+      more.put(Objects.requireNonNull(name, "name"), Objects.requireNonNull(column, "column"));
+      return more;
+    }
+  }
+}

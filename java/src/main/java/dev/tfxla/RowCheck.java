@@ -1,0 +1,83 @@
+package dev.tfxla;
+
+import dev.tfxla.internal.Text;
+import java.util.Arrays;
+import java.util.Collections;
+import java.util.Comparator;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Set;
+import java.util.function.Function;
+import org.tensorflow.Tensor;
+
+/**
+ * Shows on the first real rows that sharing a call does not change a row's answer. The check at
+ * load cannot: it sees generated inputs, and only models that compile.
+ */
+final class RowCheck {
+  private final List<XlaAxis> axes;
+  private final double tolerance;
+  private final Function<Map<String, Tensor>, XlaResult> uncompiled;
+
+  /** The axes on which a padded row has been compared. */
+  private final Set<XlaAxis> padded = new HashSet<>();
+
+  private boolean sawUnlikeRows;
+
+  RowCheck(
+      List<XlaAxis> axes, double tolerance, Function<Map<String, Tensor>, XlaResult> uncompiled) {
+    this.axes = axes;
+    this.tolerance = tolerance;
+    this.uncompiled = uncompiled;
+  }
+
+  /** Other threads wait, since their batches must not pass before this one is judged. */
+  synchronized void run(RowBatch batch) {
+    List<Map<String, Block>> rows = batch.rows;
+    if (!sawUnlikeRows && rows.stream().anyMatch(row -> !isSame(row, rows.get(0)))) {
+      compare(batch, 0, rows.size() - 1);
+      sawUnlikeRows = true;
+    }
+    for (XlaAxis axis : axes) {
+      if (!padded.contains(axis)
+          && rows.stream().mapToLong(axis::lengthIn).distinct().count() > 1) {
+        compare(batch, rows.indexOf(Collections.min(rows, Comparator.comparing(axis::lengthIn))));
+        padded.add(axis);
+      }
+    }
+  }
+
+  private void compare(RowBatch batch, int... positions) {
+    List<Map<String, Block>> together = batch.through(uncompiled);
+    for (int row : positions) {
+      new RowBatch(batch.rows.subList(row, row + 1), axes)
+          .through(uncompiled)
+          .get(0)
+          .forEach((name, alone) -> require(name, alone, together.get(row).get(name)));
+    }
+  }
+
+  private void require(String name, Block alone, Block together) {
+    boolean fits = Arrays.equals(alone.shape, together.shape);
+    double difference = fits ? PaddingCheck.difference(alone, together) : 0;
+    if (!fits || difference > tolerance) {
+      throw new XlaException(
+          String.format(
+              "Sharing a batch changes a row's output %s %s. If the model mixes rows or is random,"
+                  + " run each row alone with batchBuckets(1).%s",
+              Text.harmless(name),
+              fits ? String.format(Locale.ROOT, "by %.2g of its size", difference) : "in shape",
+              axes.isEmpty() ? "" : " Or else correct the XlaAxis, or leave it out."));
+    }
+  }
+
+  private static boolean isSame(Map<String, Block> row, Map<String, Block> other) {
+    return row.keySet().stream()
+        .allMatch(
+            name ->
+                Arrays.equals(row.get(name).shape, other.get(name).shape)
+                    && row.get(name).hasSameElements(other.get(name)));
+  }
+}

@@ -1,0 +1,197 @@
+import static org.apache.spark.sql.functions.col;
+import static org.apache.spark.sql.functions.expr;
+
+import dev.tfxla.XlaAxis;
+import dev.tfxla.XlaMode;
+import dev.tfxla.spark.XlaTransformer;
+import java.io.File;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import org.apache.spark.api.java.function.FilterFunction;
+import org.apache.spark.api.java.function.MapFunction;
+import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.Encoders;
+import org.apache.spark.sql.Row;
+import org.apache.spark.sql.SparkSession;
+
+/** Runs in the folder that test_cluster.py prepared. Each line it prints is a name and a value. */
+public final class Scenarios {
+  private static SparkSession spark;
+
+  private Scenarios() {}
+
+  public static void main(String[] arguments) throws Exception {
+    spark = SparkSession.builder().getOrCreate();
+    spark.sparkContext().setLogLevel("ERROR");
+    bucketedText();
+    everyType();
+    refusals();
+    Class.forName("Embed").getMethod("main", String[].class).invoke(null, (Object) arguments);
+  }
+
+  private static void bucketedText() throws Exception {
+    Dataset<Row> rows = read("text", "id long, ids array<long>, mask array<int>, kinds array<int>");
+    Dataset<Row> data =
+        rows.repartitionByRange(8, col("id").desc())
+            .sortWithinPartitions(col("id").desc())
+            .withColumn(
+                "kept.name", expr("named_struct('day', date'2020-02-29', 'of', map(id, 'x'))"))
+            .select(col("*"), expr("-id").as("twice"), expr("id * 2").as("twice"));
+    XlaTransformer.Builder builder =
+        XlaTransformer.builder()
+            .input("input_ids", "ids")
+            .input("attention_mask", "mask")
+            .input("token_type_ids", "kinds");
+    XlaTransformer.Options compiled =
+        planned -> planned.mode(XlaMode.COMPILE).batchBuckets(1, 8).axisBuckets(tokens(0));
+    try (XlaTransformer model = builder.options(compiled).load(spark, "text")) {
+      Dataset<Row> result = model.transform(data);
+      tell("schema", result.schema().simpleString());
+      tell("text", result.toJSON().collectAsList());
+      tell("counts", counts(model));
+      model.transform(data).foreach(row -> {});
+      tell("counts_again", counts(model));
+      tell("dumped", onExecutors(unused -> "" + programsDumped()));
+
+      String marker = new File("halted").getAbsolutePath();
+      FilterFunction<Row> haltsOnce =
+          row -> {
+            if (row.getLong(0) == 110 && new File(marker).createNewFile()) {
+              Runtime.getRuntime().halt(1);
+            }
+            return true;
+          };
+      tell("after_loss", model.transform(data.filter(haltsOnce)).toJSON().collectAsList());
+
+      Dataset<Row> three =
+          spark.sql("select array(1, 2, 3) ids, array(1, 1, 1) mask, array(0, 0, 0) kinds");
+      refusal(
+          "null",
+          () -> model.transform(three.withColumn("ids", expr("cast(null as array<int>)"))).first());
+      refusal(
+          "null_entry",
+          () -> model.transform(three.withColumn("ids", expr("array(1, null, 3)"))).first());
+      refusal("untied", () -> model.transform(three.withColumn("mask", expr("array(1)"))).first());
+      refusal(
+          "too_large",
+          () -> model.transform(three.withColumn("ids", expr("array(1, 2, 4294967297)"))).first());
+      refusal("wrong_type", () -> model.transform(three.withColumn("ids", expr("array(1.5f)"))));
+      refusal("missing", () -> model.transform(three.drop("mask")));
+      refusal("taken", () -> model.transform(three.withColumn("Hidden", expr("1"))));
+    }
+    try (XlaTransformer model = builder.output("pooled", "vector").load(spark, "text")) {
+      tell("uncompiled", model.transform(data).select("id", "vector").toJSON().collectAsList());
+      tell("uncompiled_counts", counts(model));
+    }
+    try (XlaTransformer model =
+        builder.options(planned -> planned.axisBuckets(tokens(1))).load(spark, "text")) {
+      refusal("wrong_fill", () -> model.transform(rows).first());
+    }
+    tell("protobuf", onExecutors(unused -> origin("com.google.protobuf.Message")));
+  }
+
+  private static XlaAxis tokens(int maskFill) {
+    return XlaAxis.buckets(8, 16)
+        .input("input_ids", 1, 0)
+        .input("attention_mask", 1, maskFill)
+        .input("token_type_ids", 1, 0)
+        .output("hidden", 1);
+  }
+
+  private static void everyType() throws Exception {
+    Dataset<Row> data =
+        spark.range(0, 4, 1, 1).withColumn("n", expr("array_repeat(id * 60, int(id))"));
+    XlaTransformer.Builder builder = XlaTransformer.builder().signature("numbers");
+    for (String type : "float16 bfloat16 float32 float64 int32 int64 uint8".split(" ")) {
+      builder = builder.input("a_" + type, "n");
+    }
+    try (XlaTransformer model = builder.load(spark, "every_type")) {
+      Dataset<Row> result =
+          model.transform(data.withColumn("a_bool", expr("transform(n, x -> x > 60)")));
+      tell("numbers_schema", result.schema().simpleString());
+      tell("numbers", result.toJSON().collectAsList());
+    }
+    try (XlaTransformer model =
+        XlaTransformer.builder().signature("words").load(spark, "every_type")) {
+      Dataset<Row> words = spark.sql("select array('ab', '\u00df', '') words");
+      tell(
+          "words",
+          model
+              .transform(words)
+              .selectExpr("cast(upper as array<string>)", "length")
+              .toJSON()
+              .first());
+    }
+  }
+
+  private static void refusals() throws Exception {
+    Dataset<Row> data = spark.range(0, 5, 1, 1).select(expr("array_repeat(id, 4)").as("x"));
+    try (XlaTransformer model = XlaTransformer.builder().load(spark, "mixes_rows")) {
+      refusal("mixes_rows", () -> model.transform(data).first());
+      refusal(
+          "wrong_size",
+          () -> model.transform(data.select(expr("if(x[0] = 3, array(1), x)").as("x"))).first());
+    }
+    XlaTransformer.Options alone = planned -> planned.mode(XlaMode.COMPILE).batchBuckets(1);
+    try (XlaTransformer model = XlaTransformer.builder().options(alone).load(spark, "mixes_rows")) {
+      tell("alone", model.transform(data).select("y").toJSON().collectAsList());
+    }
+    try (XlaTransformer model = XlaTransformer.builder().load(spark, "speech")) {
+      tell(
+          "speech", model.transform(read("speech", "audio array<float>")).toJSON().collectAsList());
+    }
+    refusal("no_model", () -> XlaTransformer.builder().load(spark, "jars"));
+    refusal("no_rows", () -> XlaTransformer.builder().load(spark, "with_total"));
+    refusal("no_input", () -> XlaTransformer.builder().input("z", "x").load(spark, "mixes_rows"));
+  }
+
+  private static Dataset<Row> read(String name, String schema) throws Exception {
+    List<String> lines = Files.readAllLines(Path.of(name + ".json"));
+    return spark.read().schema(schema).json(spark.createDataset(lines, Encoders.STRING()));
+  }
+
+  private static List<Long> counts(XlaTransformer model) {
+    return List.of(model.loads().sum(), model.compilations().sum(), model.fallbacks().sum());
+  }
+
+  /** What each executor process answers. */
+  private static List<String> onExecutors(MapFunction<Long, String> question) {
+    MapFunction<Long, String> signed =
+        id -> {
+          Thread.sleep(100); // so that one executor does not take every task
+          return "[" + ProcessHandle.current().pid() + ", \"" + question.call(id) + "\"]";
+        };
+    return spark.range(0, 12, 1, 12).map(signed, Encoders.STRING()).collectAsList();
+  }
+
+  private static int programsDumped() {
+    return new File("dump")
+        .list(
+            (folder, name) -> name.endsWith("before_optimizations.txt") && !name.contains("probe"))
+        .length;
+  }
+
+  private static String origin(String name) throws ClassNotFoundException {
+    ClassLoader loader = XlaMode.class.getClassLoader();
+    return Class.forName(name, false, loader)
+        .getProtectionDomain()
+        .getCodeSource()
+        .getLocation()
+        .getPath();
+  }
+
+  private static void refusal(String name, Runnable action) {
+    try {
+      action.run();
+      tell(name, "no error");
+    } catch (Exception e) {
+      boolean inTask = e.getClass().getSimpleName().equals("SparkException");
+      tell(name, (inTask ? e.getCause() : e).getMessage());
+    }
+  }
+
+  private static void tell(String name, Object value) {
+    System.out.println(name + " " + value);
+  }
+}

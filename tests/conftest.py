@@ -58,3 +58,8 @@ def pytest_pyfunc_call(pyfuncitem):
     else:
         return True
     pytest.fail(failure, pytrace=False)
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("hosts") and "hosts" not in item.config.option.markexpr:
+        pytest.skip("takes minutes: run ./dev hosts")

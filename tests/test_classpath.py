@@ -29,7 +29,7 @@ def test_second_use_needs_neither_java_nor_maven():
 
 
 def test_missing_java_and_unknown_release_are_named(tmp_path):
-    bare = {"PATH": "", "TFXLA_CACHE": str(tmp_path)}
+    bare = {"PATH": "", "TFXLA_SCRATCH": str(tmp_path)}
     assert "Install a JDK" in run("tfxla", "classpath", status=1, env=bare).stderr
     assert "0.4.0, 0.5.0" in run("tfxla", "classpath", "--tf-java", "2</version>", status=1).stderr
 
@@ -40,7 +40,7 @@ def without_maven(tmp_path, monkeypatch):
     monkeypatch.setattr(
         shutil, "which", lambda name, **kw: None if name == "mvn" else which(name, **kw)
     )
-    monkeypatch.setenv("TFXLA_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("TFXLA_SCRATCH", str(tmp_path / "cache"))
 
 
 @pytest.mark.slow

@@ -26,7 +26,7 @@ def test_readme_lists_every_page():
 
 @pytest.mark.slow
 def test_bert_set_up_runs(tmp_path):
-    source = re.search(r"```java\n(.*?)```", (ROOT / "docs/serving.md").read_text(), re.S)[1]
+    source = re.search(r"```java\n(.*?)```", (ROOT / "docs/java/serving.md").read_text(), re.S)[1]
     (tmp_path / "Bert.java").write_text(source)
     jars = os.pathsep.join(map(str, classpath()))
     command = [require_java(), "-cp", jars, "Bert.java", exported("minilm").folder, "cache"]

@@ -58,7 +58,7 @@ class GraphReport:
 
 @dataclass(frozen=True)
 class InspectReport:
-    """What a model holds and where it runs. docs/inspect.md describes each field."""
+    """What a model holds and where it runs. docs/commands/inspect.md describes each field."""
 
     model: str
     target: str

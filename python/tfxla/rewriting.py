@@ -2,7 +2,6 @@
 
 import os
 import shlex
-import tempfile
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -18,6 +17,7 @@ from tfxla.model import in_place
 from tfxla.model.copying import check_destination, write_copy, write_preview
 from tfxla.model.folder import Change, ModelFolder, StrPath, opened
 from tfxla.model.graph_file import read_model, serialise
+from tfxla.model.scratch import temporary_folder
 from tfxla.passes.add import add_to_functions, add_to_signature, functions_named
 from tfxla.passes.cures import CURES, cure
 from tfxla.passes.edit import Edit, Outcome
@@ -29,7 +29,7 @@ from tfxla.runtimes.tables import Tables, tables_of
 
 @dataclass(frozen=True)
 class RewriteReport:
-    """What a rewrite or an undo did. docs/commands.md describes each field."""
+    """What a rewrite or an undo did. docs/commands/rewrite.md describes each field."""
 
     action: str
     model: str
@@ -140,10 +140,8 @@ def undo(model: StrPath, *, dry_run: bool = False) -> RewriteReport:
 def _verify(folder: ModelFolder, change: Change | None, settings: Verification) -> VerifyReport:
     from tfxla.measure.side_by_side import side_by_side  # slow to import
 
-    with tempfile.TemporaryDirectory(prefix="tfxla-") as scratch:
-        preview = write_preview(
-            folder, Path(scratch), change or Change(folder.graph.read_bytes(), {})
-        )
+    with temporary_folder() as scratch:
+        preview = write_preview(folder, scratch, change or Change(folder.graph.read_bytes(), {}))
         report = side_by_side(replace(folder, notes=()), preview, settings)
     return replace(report, other="the result")
 

@@ -2,8 +2,10 @@
 
 import json
 import os
+import signal
 import sys
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import asdict
 from typing import Any, TextIO
 
@@ -44,6 +46,9 @@ def abridged(items: Sequence[object], most: int, indent: str) -> list[str]:
 
 def run(program: str, command: Callable[[], int], *, as_json: bool) -> int:
     """Runs a command, turning its failure into a message and an exit status."""
+    # A scheduler's SIGTERM then stops the children and deletes their files, as Ctrl-C does.
+    with suppress(ValueError):  # not the main thread
+        signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         status = command()
         sys.stdout.flush()

@@ -4,18 +4,20 @@ import hashlib
 import os
 import platform
 import sys
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
 from tfxla.errors import TfxlaError
-from tfxla.jvm.cache import cache_folder
 from tfxla.jvm.jdk import INSTALL_ADVICE
 from tfxla.jvm.maven import run_maven
+from tfxla.model.scratch import cache_folder, temporary_folder
 from tfxla.runtimes.releases import DEFAULT_VERSION, release_of
 
 JARS = Path(__file__).with_name("jars")
 _BUILD_CLASSPATH = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:build-classpath"
+_NO_DEPENDENCIES = (
+    "<exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>"
+)
 
 
 def classpath(tf_java: str = DEFAULT_VERSION, *, gpu: bool = False) -> list[Path]:
@@ -46,24 +48,23 @@ def _tensorflow_jars(version: str, gpu: bool) -> list[Path]:
     )
 
 
-def resolve(title: str, *artifacts: tuple[str, str, str, str]) -> list[Path]:
-    """The jars of these groups, names, versions and classifiers, and of what they depend on."""
-    pom = _pom(artifacts)
+def resolve(title: str, *artifacts: tuple[str, str, str, str], alone: bool = False) -> list[Path]:
+    """The jars of these groups, names, versions and classifiers. Unless `alone`, their needs."""
+    pom = _pom(artifacts, _NO_DEPENDENCIES if alone else "")
     record = cache_folder() / f"classpath-{hashlib.sha256(pom.encode()).hexdigest()[:16]}.txt"
     if record.is_file() and all(jar.is_file() for jar in _read(record)):
         return _read(record)
     print(f"Fetching {title}...", file=sys.stderr)
-    record.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=record.parent) as scratch:
-        Path(scratch, "pom.xml").write_text(pom)
+    with temporary_folder(record.parent) as scratch:
+        (scratch / "pom.xml").write_text(pom)
         run_maven(
-            Path(scratch),
+            scratch,
             _BUILD_CLASSPATH,
             "-Dmdep.outputFile=classpath.txt",
             "-DoutputEncoding=UTF-8",
             purpose=f"resolve {title}",
         )
-        Path(scratch, "classpath.txt").replace(record)
+        (scratch / "classpath.txt").replace(record)
     return _read(record)
 
 
@@ -77,10 +78,10 @@ def _platform() -> str:
     return f"{system}-{ {'amd64': 'x86_64', 'aarch64': 'arm64'}.get(machine, machine) }"
 
 
-def _pom(artifacts: Sequence[tuple[str, str, str, str]]) -> str:
+def _pom(artifacts: Sequence[tuple[str, str, str, str]], exclusions: str) -> str:
     dependencies = "".join(
         f"<dependency><groupId>{group}</groupId><artifactId>{name}</artifactId>"
-        f"<version>{number}</version><classifier>{classifier}</classifier></dependency>"
+        f"<version>{number}</version><classifier>{classifier}</classifier>{exclusions}</dependency>"
         for group, name, number, classifier in artifacts
     )
     return (

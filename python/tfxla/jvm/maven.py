@@ -6,14 +6,13 @@ import shutil
 import subprocess
 import sys
 import tarfile
-import tempfile
 from contextlib import redirect_stdout, suppress
 from pathlib import Path
 from xml.etree import ElementTree
 
 from tfxla.errors import TfxlaError
-from tfxla.jvm.cache import cache_folder
 from tfxla.jvm.jdk import require_java
+from tfxla.model.scratch import cache_folder, chosen_folder, temporary_folder
 
 _VERSION = "3.9.9"
 _SHA512 = (
@@ -27,6 +26,8 @@ def run_maven(folder: Path, *arguments: str, purpose: str) -> str:
     """Runs Maven in `folder`, under the user's settings. Returns what it printed."""
     require_java()
     command = [str(_executable()), "--batch-mode", "--no-transfer-progress", *arguments]
+    if chosen := chosen_folder():
+        command.append(f"-Dmaven.repo.local={chosen / 'maven'}")
     result = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
     if result.returncode != 0:
         lines = (result.stdout + result.stderr).splitlines()
@@ -51,8 +52,7 @@ def _executable() -> Path:
 def _fetch(home: Path) -> None:
     from maven_artifact import Artifact, Downloader, RequestException
 
-    home.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=home.parent) as scratch:
+    with temporary_folder(home.parent) as scratch:
         archive = Path(scratch, "maven.tar.gz")
         artifact = Artifact("org.apache.maven", "apache-maven", _VERSION, "bin", "tar.gz")
         try:

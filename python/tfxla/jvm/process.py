@@ -10,16 +10,16 @@ import pickle
 import re
 import subprocess
 import sys
-import tempfile
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
 from tfxla.errors import TfxlaError
-from tfxla.jvm.jdk import require_java
+from tfxla.jvm.jdk import confining_options, require_java
+from tfxla.model.scratch import temporary_folder
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -68,26 +68,24 @@ class JavaProcess:
         verbose: bool = False,
     ) -> None:
         """`timeout` is the seconds that one call may take. `verbose` shows TensorFlow's log."""
-        java_home = os.environ.get("JAVA_HOME") or str(require_java().parents[1])
+        java = require_java()
+        java_home = os.environ.get("JAVA_HOME") or str(java.parents[1])
         self.timeout = timeout
         self.memory_limit = math.inf
         self._shown = 0 if verbose else None
         self._last_log = ""
-        self._scratch = tempfile.TemporaryDirectory(prefix="tfxla-")
-        self._log = Path(self._scratch.name, "log")
+        self._cleanup = ExitStack()
+        scratch = self._cleanup.enter_context(temporary_folder())
+        self._log = scratch / "log"
         with self._log.open("wb") as log:
             self._child = subprocess.Popen(
                 [sys.executable, "-c", _BOOTSTRAP, *filter(None, sys.path)],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,
-                env={**os.environ, "JAVA_HOME": java_home, **(env or {})},
+                env={**os.environ, "JAVA_HOME": java_home, "TMPDIR": str(scratch), **(env or {})},
             )
-        options = [
-            f"-Djava.io.tmpdir={self._scratch.name}",
-            f"-XX:ErrorFile={self._scratch.name}/crash.log",
-            *jvm_options,
-        ]
+        options = [*confining_options(scratch), *jvm_options]
         try:
             self._exchange(([str(jar) for jar in classpath], options))
         except BaseException:
@@ -116,7 +114,7 @@ class JavaProcess:
             with suppress(BrokenPipeError):
                 pipe.close()
         self.log()
-        self._scratch.cleanup()
+        self._cleanup.close()
 
     def __enter__(self) -> "JavaProcess":
         return self

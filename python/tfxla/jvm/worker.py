@@ -21,6 +21,10 @@ def serve() -> None:
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C means
+    if sys.platform != "win32":
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # an abort would leave gigabytes behind
     # Importing it would abort the JVM, or silently replace its natives.
     sys.modules["tensorflow"] = None  # type: ignore[assignment]
 

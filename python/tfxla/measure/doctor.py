@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tfxla.errors import TfxlaError
-from tfxla.jvm.jdk import INSTALL_ADVICE, require_java
+from tfxla.jvm.jdk import INSTALL_ADVICE, confining_options, require_java
 from tfxla.jvm.runtime import Runtime
+from tfxla.model.scratch import temporary_folder
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Problem:
 
 @dataclass(frozen=True)
 class DoctorReport:
-    """Whether TensorFlow Java and XLA work here. docs/doctor.md describes each field."""
+    """Whether TensorFlow Java and XLA work here. docs/commands/doctor.md describes each field."""
 
     healthy: bool
     versions: dict[str, str]
@@ -48,16 +49,18 @@ def doctor(runtime: Runtime | None = None, *, require_gpu: bool = False) -> Doct
 def consult(runtime: Runtime, require_gpu: bool, *, as_json: bool) -> tuple[int, str]:
     """The Java command's exit status and output."""
     command = [
-        *(require_java(), "-cp", os.pathsep.join(map(str, runtime.jars())), "dev.tfxla.XlaDoctor"),
+        *("-cp", os.pathsep.join(map(str, runtime.jars())), "dev.tfxla.XlaDoctor"),
         *(["--json"] if as_json else []),
         *(["--require-gpu"] if require_gpu else []),
         *(["--verbose"] if runtime.verbose else []),
         *(["--plugin", Path(runtime.plugin).absolute()] if runtime.plugin else []),
     ]
     log = None if runtime.verbose else subprocess.PIPE
-    result = subprocess.run(
-        list(map(str, command)), stdout=subprocess.PIPE, stderr=log, text=True, errors="replace"
-    )
+    with temporary_folder() as scratch:
+        command = [require_java(), *confining_options(scratch), *command]
+        result = subprocess.run(
+            list(map(str, command)), stdout=subprocess.PIPE, stderr=log, text=True, errors="replace"
+        )
     if not result.stdout:
         details = (result.stderr or "").splitlines()[:8]
         raise TfxlaError("Java could not run the doctor.", INSTALL_ADVICE, details)

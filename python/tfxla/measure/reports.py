@@ -33,7 +33,7 @@ class Case:
 
 @dataclass(frozen=True)
 class VerifyReport:
-    """Whether two models give the same answers. docs/verify.md describes each field."""
+    """Whether two models give the same answers. docs/commands/verify.md describes each field."""
 
     model: str
     other: str

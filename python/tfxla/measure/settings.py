@@ -17,7 +17,7 @@ TOLERANCE_TYPES = (
 
 @dataclass(frozen=True)
 class Verification:
-    """The options of `tfxla verify`. docs/verify.md describes them."""
+    """The options of `tfxla verify`. docs/commands/verify.md describes them."""
 
     runtime: Runtime = field(default_factory=Runtime)
     target: str | None = None
@@ -40,7 +40,7 @@ class Verification:
 
 @dataclass(frozen=True)
 class Explanation:
-    """The options of `tfxla explain`. docs/explain.md describes them."""
+    """The options of `tfxla explain`. docs/commands/explain.md describes them."""
 
     runtime: Runtime = field(default_factory=Runtime)
     inputs: Sequence[StrPath] = ()
@@ -78,7 +78,7 @@ class SizeRange:
 
 @dataclass(frozen=True)
 class Tuning:
-    """The options of `tfxla tune`. docs/tune.md describes them."""
+    """The options of `tfxla tune`. docs/commands/tune.md describes them."""
 
     runtime: Runtime = field(default_factory=Runtime)
     inputs: Sequence[StrPath] = ()

@@ -3,7 +3,6 @@
 import json
 import os
 import platform
-import tempfile
 import zipfile
 from dataclasses import asdict
 from importlib.metadata import version
@@ -11,6 +10,7 @@ from pathlib import Path
 
 from tfxla.graph.index import Graph
 from tfxla.measure.explaining.reports import ExplainReport
+from tfxla.model.scratch import temporary_folder
 
 _VARIABLES = ("XLA_FLAGS", "TF_XLA_FLAGS", "TF_ENABLE_ONEDNN_OPTS", "CUDA_VISIBLE_DEVICES")
 # Not snapshots, which hold the inputs, nor machine code.
@@ -27,7 +27,7 @@ def write_bundle(path: Path, report: ExplainReport, graph: Graph, trials: Path) 
         "cores": os.cpu_count(),
         "environment": {name: os.environ[name] for name in _VARIABLES if name in os.environ},
     }
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".tfxla-") as scratch:
+    with temporary_folder(path.parent) as scratch:
         staged = Path(scratch, "bundle")
         with zipfile.ZipFile(staged, "w", zipfile.ZIP_DEFLATED) as archive:
             archive.writestr("report.json", json.dumps(asdict(report), indent=2))

@@ -1,6 +1,5 @@
 """Runs a model as it is, and then has each kind of cause looked into."""
 
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -27,6 +26,7 @@ from tfxla.measure.one_signature import choose_signature, given_inputs
 from tfxla.measure.settings import Explanation
 from tfxla.model.folder import ModelFolder
 from tfxla.model.graph_file import read_model
+from tfxla.model.scratch import temporary_folder
 from tfxla.passes.add import add_to_signature
 from tfxla.runtimes.releases import RELEASES
 from tfxla.runtimes.tables import tables_of
@@ -42,8 +42,8 @@ def investigate(folder: ModelFolder, settings: Explanation) -> ExplainReport:
         add_to_signature(graph, name, tables_of(RELEASES[-1]))
     types = {spec.name: spec.dtype for spec in specs}
     subject = steps.Subject(folder.path.absolute(), settings.mode, graph.tags, name, types)
-    with tempfile.TemporaryDirectory(prefix="tfxla-") as scratch:
-        lab = Lab(folder, graph, subject, {}, settings, Path(scratch), warnings=list(folder.notes))
+    with temporary_folder() as scratch:
+        lab = Lab(folder, graph, subject, {}, settings, scratch, warnings=list(folder.notes))
         guesses = list(given.values())[:1] or candidates(graph, name, seed=0)
         traced, devices, probes, program = _baseline(lab, specs, iter(guesses), given)
         causes = [*constants.causes(lab, program), *indexing.causes(lab, program)]

@@ -1,4 +1,4 @@
-"""What `tfxla explain` found. docs/explain.md describes each field."""
+"""What `tfxla explain` found. docs/commands/explain.md describes each field."""
 
 from dataclasses import dataclass
 

@@ -1,7 +1,6 @@
 """Has each candidate challenge the best so far, and confirms the winner in a fresh run."""
 
 import statistics
-import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import closing
@@ -26,6 +25,7 @@ from tfxla.measure.tuning.traffic import check_ranges
 from tfxla.model.copying import write_copy
 from tfxla.model.folder import ModelFolder
 from tfxla.model.graph_file import read_model
+from tfxla.model.scratch import temporary_folder
 from tfxla.passes.speed.reading import changes_state
 from tfxla.runtimes.releases import RELEASES
 from tfxla.runtimes.tables import tables_of
@@ -46,10 +46,10 @@ def search(folder: ModelFolder, settings: Tuning, output: Path | None) -> TuneRe
     with settings.runtime.start() as java:
         hardware = java.call(steps.hardware)
     with (
-        tempfile.TemporaryDirectory(prefix="tfxla-") as scratch,
+        temporary_folder() as scratch,
         closing(Budget(settings.budget)) as budget,
     ):
-        forms = Forms(folder, graph.tags, name, settings.runtime, Path(scratch))
+        forms = Forms(folder, graph.tags, name, settings.runtime, scratch)
         with Arena(forms, settings.runtime, hardware, graph.tags, name, specs) as arena:
             budget.show("running the model as it is")
             baseline = establish(arena, guesses, settings.ranges, budget.left)

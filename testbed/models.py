@@ -3,9 +3,11 @@
 import ast
 import hashlib
 import os
+import shutil
 import subprocess
 import sys
 from dataclasses import dataclass
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -13,6 +15,8 @@ from typing import Any
 import numpy as np
 from filelock import FileLock
 from numpy.typing import NDArray
+
+from tfxla.errors import TfxlaError
 
 ROOT = Path(__file__).parents[1]
 CACHE = ROOT / ".cache"
@@ -59,6 +63,20 @@ def one_at_a_time(job: str) -> FileLock:
     return FileLock(CACHE / "locks" / job)
 
 
+def installed(name: str, *requirements: str) -> Path:
+    """A folder of these Python packages, kept apart from the environment."""
+    folder = CACHE / "packages" / name
+    with one_at_a_time(name):
+        if not folder.exists():
+            staged = folder.with_name(f"{name}.partial")
+            shutil.rmtree(staged, ignore_errors=True)
+            pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--no-compile"]
+            if subprocess.run([*pip, "--target", staged, *requirements]).returncode:
+                raise TfxlaError(f"{name} could not be fetched.", "Check pip's index.")
+            staged.rename(folder)
+    return folder
+
+
 def run_tensorflow(*arguments: str) -> str:
     """Runs a Python that may import TensorFlow. Returns what it printed."""
     env = {
@@ -75,6 +93,7 @@ def run_tensorflow(*arguments: str) -> str:
     return result.stdout
 
 
+@cache
 def _modules() -> dict[str, list[str]]:
     """The exporters in each module, read without importing TensorFlow."""
     return {
@@ -86,3 +105,8 @@ def _modules() -> dict[str, list[str]]:
         for path in sorted(_EXPORTERS.glob("[a-z]*.py"))
         if path.stem != "saving"
     }
+
+
+if __name__ == "__main__":
+    for each in sys.argv[1:]:
+        print(exported(each, alone=True).folder)

@@ -6,7 +6,7 @@ from support.jvms import observe
 from support.models import editing, nodes, ops, read, snapshot, values_of
 from testbed.models import run_tensorflow
 from tfxla import TfxlaError, rewrite
-from tfxla.model.schema import ConfigProto, NodeDef
+from tfxla.model.schema import ConfigProto
 
 MARKED = [
     *("speech", "depthwise", "channels_first", "grouped_3d", "keras3"),
@@ -129,15 +129,6 @@ def test_such_an_op_outside_the_signatures_is_a_warning(models):
     report = rewrite(models("xla_only_unused").folder)
     assert report.changed
     assert "XlaEinsum" in report.warnings[0]
-
-
-def test_recursive_functions_end(models):
-    folder = models("marked_everywhere").folder
-    with editing(folder) as model:
-        for function in model.meta_graphs[0].graph_def.library.function:
-            function.node_def.append(NodeDef(name="again", op=function.signature.name))
-            function.control_ret["again"] = "again"
-    assert rewrite(folder).changed
 
 
 @pytest.mark.parametrize("name", ["speech", "depthwise"])

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+from tfxla.analysis.defects import naming_defects
 from tfxla.errors import TfxlaError
 from tfxla.measure.explaining.reports import ExplainReport
 from tfxla.measure.settings import Explanation
@@ -19,7 +20,7 @@ def explain(model: StrPath, settings: Explanation | None = None) -> ExplainRepor
         raise TfxlaError(
             f"{bundle} exists already, or its folder does not.", "Choose another file for --bundle."
         )
-    with opened(model, exclusive=False) as folder:
+    with opened(model, exclusive=False) as folder, naming_defects(folder):
         report = investigate(folder, settings)
     if bundle is None:
         return report

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from tfxla.analysis import blockers
 from tfxla.analysis.compatibility import gaps_at, loaded_sites, oldest_release
+from tfxla.analysis.defects import naming_defects
 from tfxla.analysis.finding import ERROR, WARNING, Evidence, Finding, found
 from tfxla.analysis.jax_modules import CALL_MODULE
 from tfxla.analysis.kernels import compiled_calls, compiled_sites, uncompiled_sites, without_kernel
@@ -15,9 +16,9 @@ from tfxla.errors import TfxlaError
 from tfxla.graph.index import Graph, Site
 from tfxla.graph.marks import find_marks
 from tfxla.graph.reach import Reach
+from tfxla.graph.reading import read_model
 from tfxla.graph.signatures import TensorSpec, specs_of
 from tfxla.model.folder import StrPath, opened
-from tfxla.model.graph_file import read_model
 from tfxla.passes.cures import opportunities
 from tfxla.passes.cures.cure import Opportunity
 from tfxla.passes.target import retarget
@@ -74,16 +75,16 @@ class InspectReport:
 def inspect(model: StrPath, *, target: str = DEFAULT_VERSION) -> InspectReport:
     """Reads a SavedModel, and checks it against a TensorFlow Java release. Raises TfxlaError."""
     tables = tables_of(release_of(target))
-    with opened(model, exclusive=False) as folder:
+    with opened(model, exclusive=False) as folder, naming_defects(folder):
         graphs = [Graph(meta) for meta in read_model(folder).meta_graphs]
-    oldest = oldest_release(graphs)
-    return InspectReport(
-        model=str(folder.path),
-        target=target,
-        oldest_release=oldest.version if oldest else None,
-        warnings=folder.notes,
-        graphs=tuple(_inspect_graph(graph, tables) for graph in graphs),
-    )
+        oldest = oldest_release(graphs)
+        return InspectReport(
+            model=str(folder.path),
+            target=target,
+            oldest_release=oldest.version if oldest else None,
+            warnings=folder.notes,
+            graphs=tuple(_inspect_graph(graph, tables) for graph in graphs),
+        )
 
 
 def _inspect_graph(graph: Graph, tables: Tables) -> GraphReport:
@@ -168,10 +169,11 @@ def _failing_compilations(reaches: list[Reach], tables: Tables) -> Iterator[Find
         ]
         for device in (XLA_CPU, XLA_GPU)
     )
+    on_both = set(on_cpu) & set(on_gpu)
     for severity, where, evidence in [
-        (ERROR, "", [blocker for blocker in on_cpu if blocker in on_gpu]),
-        (WARNING, " for a CPU", [blocker for blocker in on_cpu if blocker not in on_gpu]),
-        (WARNING, " for a GPU", [blocker for blocker in on_gpu if blocker not in on_cpu]),
+        (ERROR, "", [blocker for blocker in on_cpu if blocker in on_both]),
+        (WARNING, " for a CPU", [blocker for blocker in on_cpu if blocker not in on_both]),
+        (WARNING, " for a GPU", [blocker for blocker in on_gpu if blocker not in on_both]),
     ]:
         message = f"A function is marked to compile, but XLA cannot compile it{where}."
         remedy = "Strip it with tfxla-rewrite, or load it with XlaMode.OFF."
@@ -180,7 +182,9 @@ def _failing_compilations(reaches: list[Reach], tables: Tables) -> Iterator[Find
 
 def _kernel_findings(no_cpu: list[Site], tables: Tables) -> Iterator[Finding]:
     nowhere = without_kernel(no_cpu, tables, GPU)
-    gpu_only = [s for s in no_cpu if s not in nowhere and not s.node.op.startswith("CudnnRNN")]
+    gpu_only = [
+        s for s in no_cpu if tables.has_kernel(s.node, GPU) and not s.node.op.startswith("CudnnRNN")
+    ]
     for severity, message, sites in [
         (ERROR, "Some ops have no kernel on any device.", nowhere),
         (WARNING, "Some ops run on a GPU only.", gpu_only),

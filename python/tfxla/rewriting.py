@@ -7,8 +7,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tfxla.analysis.compatibility import oldest_release
+from tfxla.analysis.defects import naming_defects
 from tfxla.errors import TfxlaError
 from tfxla.graph.index import Graph
+from tfxla.graph.reading import read_model
 from tfxla.jvm.runtime import Runtime
 from tfxla.measure.evaluator import JavaEvaluator
 from tfxla.measure.reports import VerifyReport
@@ -16,7 +18,7 @@ from tfxla.measure.settings import Verification
 from tfxla.model import in_place
 from tfxla.model.copying import check_destination, write_copy, write_preview
 from tfxla.model.folder import Change, ModelFolder, StrPath, opened
-from tfxla.model.graph_file import read_model, serialise
+from tfxla.model.graph_file import serialise
 from tfxla.model.scratch import temporary_folder
 from tfxla.passes.add import add_to_functions, add_to_signature, functions_named
 from tfxla.passes.cures import CURES, cure
@@ -69,7 +71,7 @@ def rewrite(
     if unknown := set(cures) - set(CURES):
         raise ValueError(f"{', '.join(unknown)} is not among the cures: {', '.join(CURES)}")
     tables = tables_of(release_of(target or DEFAULT_VERSION))
-    with opened(model, exclusive=output is None and not dry_run) as folder:
+    with opened(model, exclusive=output is None and not dry_run) as folder, naming_defects(folder):
         if output is not None:
             check_destination(folder, Path(output))
         saved = read_model(folder)

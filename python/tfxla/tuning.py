@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from tfxla.analysis.defects import naming_defects
 from tfxla.measure.settings import Tuning
 from tfxla.measure.tuning.reports import TuneReport
 from tfxla.model.copying import check_destination
@@ -14,7 +15,7 @@ def tune(
     """Finds the fastest way to serve a SavedModel, and writes it to `output`. Raises TfxlaError."""
     from tfxla.measure.tuning.search import search  # slow to import
 
-    with opened(model, exclusive=False) as folder:
+    with opened(model, exclusive=False) as folder, naming_defects(folder):
         if output is not None:
             check_destination(folder, Path(output))
         return search(folder, settings or Tuning(), None if output is None else Path(output))

@@ -1,5 +1,6 @@
 """`tfxla verify` as a function."""
 
+from tfxla.analysis.defects import naming_defects
 from tfxla.measure.reports import VerifyReport
 from tfxla.measure.settings import Verification
 from tfxla.model.folder import StrPath, opened
@@ -12,5 +13,9 @@ def verify(model: StrPath, other: StrPath, settings: Verification | None = None)
     """
     from tfxla.measure.side_by_side import side_by_side  # slow to import
 
-    with opened(model, exclusive=False) as first, opened(other, exclusive=False) as second:
+    with (
+        opened(model, exclusive=False) as first,
+        opened(other, exclusive=False) as second,
+        naming_defects(first),
+    ):
         return side_by_side(first, second, settings or Verification())

@@ -4,7 +4,6 @@ import hashlib
 import json
 from dataclasses import asdict
 
-import numpy as np
 import pytest
 
 from support.serving import text
@@ -100,19 +99,29 @@ def test_plan_that_does_not_fit_is_refused_and_can_be_ignored(loadable):
 
 
 @pytest.mark.parametrize("release", ["1.1.0"])
-def test_mangled_plans_are_read_or_refused(models):
-    model, random, refused = models("text"), np.random.default_rng(0), 0
+def test_text_that_is_no_plan_is_refused_and_a_byte_order_mark_is_not(models):
+    model = models("text")
     file = with_plan(model)
     sound = file.read_bytes()
-    mangled = [b"", b"[" * 100_000, b"\xff\xfe{}", sound + b"}", b"\xef\xbb\xbf" + sound]
-    for _ in range(400):
-        start = random.integers(len(sound))
-        filler = bytes(random.choice(list(b'{}[]",:\\u-019e. '), random.integers(3)).tolist())
-        mangled.append(sound[:start] + filler + sound[start + random.integers(4) :])
-    for contents in mangled:
+    for contents in (b"", b"[" * 100_000, b"\xff\xfe{}", sound + b"}", b" " * (2 << 20) + sound):
         file.write_bytes(contents)
-        try:
-            xla().fromPlan(java_path(model.folder))
-        except java("dev.tfxla.XlaException"):
-            refused += 1
-    assert 250 < refused < len(mangled)
+        with refusal("is damaged"):
+            load(model)
+    file.write_bytes(b"\xef\xbb\xbf" + sound)
+    assert xla().fromPlan(java_path(model.folder)).build().mode().name() == "COMPILE"
+
+
+@pytest.mark.parametrize("release", ["1.1.0"])
+def test_warm_up_that_does_not_fit_the_model_is_refused(models):
+    model, sound = models("text"), json.loads(PLAN)
+    (axis,), (call,) = sound["axis_buckets"], sound["warm_up"]
+    shorter = {"attention_mask": {"dtype": "DT_INT32", "shape": [1, 1]}}
+    for changes, message in [
+        ({"warm_up": [call | shorter]}, "is damaged: .* must be equal"),
+        ({"axis_buckets": [axis | {"inputs": axis["inputs"][:2]}], "mode": "AS_SAVED"}, "Warm-up"),
+        ({"batch_buckets": [2**31 - 1]}, "too many or too large"),
+        ({"batch_buckets": list(range(1, 1000))}, "too many or too large"),
+    ]:
+        with_plan(model, **changes)
+        with refusal(message):
+            load(model)

@@ -1,6 +1,6 @@
 """A MetaGraph as bodies of nodes, and the calls between them."""
 
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -45,6 +45,7 @@ class Body:
         self.function = function
         self.name = function.signature.name if function else None
         self._stored = function.node_def if function else graph.meta.graph_def.node
+        self._variations = Counter[str]()
 
     @cached_property
     def nodes(self) -> dict[str, NodeDef]:
@@ -58,10 +59,10 @@ class Body:
 
     def add(self, name: str, op: str = "", *inputs: str) -> NodeDef:
         """Adds a node, named `name` or the first free variation of it."""
-        unique, number = name, 0
+        unique = name
         while unique in self.nodes:
-            number += 1
-            unique = f"{name}_{number}"
+            self._variations[name] += 1
+            unique = f"{name}_{self._variations[name]}"
         node: NodeDef = self._stored.add(name=unique, op=op, input=inputs)
         self.nodes[unique] = node
         return node

@@ -15,9 +15,6 @@ from tfxla.runtimes.releases import DEFAULT_VERSION, release_of
 
 JARS = Path(__file__).with_name("jars")
 _BUILD_CLASSPATH = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:build-classpath"
-_NO_DEPENDENCIES = (
-    "<exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>"
-)
 
 
 def classpath(tf_java: str = DEFAULT_VERSION, *, gpu: bool = False) -> list[Path]:
@@ -48,9 +45,12 @@ def _tensorflow_jars(version: str, gpu: bool) -> list[Path]:
     )
 
 
-def resolve(title: str, *artifacts: tuple[str, str, str, str], alone: bool = False) -> list[Path]:
-    """The jars of these groups, names, versions and classifiers. Unless `alone`, their needs."""
-    pom = _pom(artifacts, _NO_DEPENDENCIES if alone else "")
+def resolve(
+    title: str, *artifacts: tuple[str, str, str, str], without: Sequence[str] = ()
+) -> list[Path]:
+    """The jars of these groups, names, versions and classifiers. Also all that they depend on,
+    apart from the groups in `without`."""
+    pom = _pom(artifacts, without)
     record = cache_folder() / f"classpath-{hashlib.sha256(pom.encode()).hexdigest()[:16]}.txt"
     if record.is_file() and all(jar.is_file() for jar in _read(record)):
         return _read(record)
@@ -78,10 +78,15 @@ def _platform() -> str:
     return f"{system}-{ {'amd64': 'x86_64', 'aarch64': 'arm64'}.get(machine, machine) }"
 
 
-def _pom(artifacts: Sequence[tuple[str, str, str, str]], exclusions: str) -> str:
+def _pom(artifacts: Sequence[tuple[str, str, str, str]], without: Sequence[str]) -> str:
+    exclusions = "".join(
+        f"<exclusion><groupId>{group}</groupId><artifactId>*</artifactId></exclusion>"
+        for group in without
+    )
     dependencies = "".join(
         f"<dependency><groupId>{group}</groupId><artifactId>{name}</artifactId>"
-        f"<version>{number}</version><classifier>{classifier}</classifier>{exclusions}</dependency>"
+        f"<version>{number}</version><classifier>{classifier}</classifier>"
+        f"<exclusions>{exclusions}</exclusions></dependency>"
         for group, name, number, classifier in artifacts
     )
     return (

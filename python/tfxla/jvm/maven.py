@@ -25,7 +25,7 @@ _INSTALL_ADVICE = "Install Maven (apt-get install maven, or brew install maven),
 def run_maven(folder: Path, *arguments: str, purpose: str) -> str:
     """Runs Maven in `folder`, under the user's settings. Returns what it printed."""
     require_java()
-    command = [str(_executable()), "--batch-mode", "--no-transfer-progress", *arguments]
+    command = [str(executable()), "--batch-mode", "--no-transfer-progress", *arguments]
     if chosen := chosen_folder():
         command.append(f"-Dmaven.repo.local={chosen / 'maven'}")
     result = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
@@ -40,7 +40,7 @@ def run_maven(folder: Path, *arguments: str, purpose: str) -> str:
     return result.stdout
 
 
-def _executable() -> Path:
+def executable() -> Path:
     if installed := shutil.which("mvn"):
         return Path(installed)
     home = cache_folder() / f"apache-maven-{_VERSION}"

@@ -57,10 +57,20 @@ def consult(runtime: Runtime, require_gpu: bool, *, as_json: bool) -> tuple[int,
     ]
     log = None if runtime.verbose else subprocess.PIPE
     with temporary_folder() as scratch:
-        command = [require_java(), *confining_options(scratch), *command]
-        result = subprocess.run(
-            list(map(str, command)), stdout=subprocess.PIPE, stderr=log, text=True, errors="replace"
-        )
+        java = [require_java(), *confining_options(scratch), "-Ddev.tfxla.endWithParent=true"]
+        lifeline, held = os.pipe()  # it closes when this process ends, however that happens
+        try:
+            result = subprocess.run(
+                list(map(str, [*java, *command])),
+                stdin=lifeline,
+                stdout=subprocess.PIPE,
+                stderr=log,
+                text=True,
+                errors="replace",
+            )
+        finally:
+            os.close(lifeline)
+            os.close(held)
     if not result.stdout:
         details = (result.stderr or "").splitlines()[:8]
         raise TfxlaError("Java could not run the doctor.", INSTALL_ADVICE, details)

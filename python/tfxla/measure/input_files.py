@@ -1,7 +1,6 @@
 """Reads `--inputs` files: NumPy archives with one array for each input of a signature."""
 
 import zipfile
-import zlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -12,9 +11,12 @@ from numpy.typing import NDArray
 from tfxla.errors import TfxlaError
 from tfxla.graph.signatures import TensorSpec
 from tfxla.jvm.driver import Arrays
+from tfxla.model import limits
 
-_MOST_BYTES = 1 << 30
 _HOW_TO_WRITE = "Write it with numpy.savez(file, name=array, ...), without object arrays."
+_ONE_CALL = "Give one call's inputs in each file."
+# zipfile stops at a member's stated size for these alone, and NumPy writes no others.
+_BOUNDED_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 
 
 def read_inputs(path: Path) -> Arrays:
@@ -22,19 +24,30 @@ def read_inputs(path: Path) -> Arrays:
         raise TfxlaError(f"The inputs file {path} does not exist.", _HOW_TO_WRITE)
     try:
         with zipfile.ZipFile(path) as archive:
-            if sum(member.file_size for member in archive.infolist()) > _MOST_BYTES:
-                raise TfxlaError(
-                    f"{path} unpacks to more than {_MOST_BYTES >> 20} MB.",
-                    "Give one call's inputs in each file.",
-                )
-            return {
+            _check_members(archive.infolist(), path)
+            arrays = {
                 name.removesuffix(".npy"): np.lib.format.read_array(  # type: ignore[no-untyped-call]
                     archive.open(name), allow_pickle=False
                 )
                 for name in archive.namelist()
             }
-    except (zipfile.BadZipFile, zlib.error, ValueError, EOFError, RuntimeError, MemoryError) as e:
-        raise TfxlaError(f"{path} is not a readable .npz file: {e}", _HOW_TO_WRITE) from e
+    except TfxlaError:
+        raise
+    except Exception as error:  # zipfile and NumPy raise a dozen kinds on damaged files
+        raise TfxlaError(f"{path} is not a readable .npz file: {error}", _HOW_TO_WRITE) from error
+    # Empty strings take no bytes, however many there are.
+    if sum(array.size for array in arrays.values()) > limits.INPUT_VALUES:
+        raise TfxlaError(f"{path} holds more than {limits.INPUT_VALUES:,} values.", _ONE_CALL)
+    return arrays
+
+
+def _check_members(members: Sequence[zipfile.ZipInfo], path: Path) -> None:
+    if len(members) > limits.INPUT_ARRAYS:
+        raise TfxlaError(f"{path} holds more than {limits.INPUT_ARRAYS:,} arrays.", _ONE_CALL)
+    if sum(member.file_size for member in members) > limits.INPUT_BYTES:
+        raise TfxlaError(f"{path} unpacks to more than {limits.INPUT_BYTES >> 20} MB.", _ONE_CALL)
+    if any(member.compress_type not in _BOUNDED_METHODS for member in members):
+        raise TfxlaError(f"{path} is compressed in a way that NumPy does not use.", _HOW_TO_WRITE)
 
 
 def fitted(arrays: Arrays, specs: Sequence[TensorSpec], path: Path) -> Arrays:

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from tfxla.errors import TfxlaError
 from tfxla.graph.index import Graph
+from tfxla.graph.reading import read_model
 from tfxla.jvm.runtime import Runtime
 from tfxla.measure.calling import Answer, Request, answer_all
 from tfxla.measure.comparison import Tolerances, compare
@@ -13,7 +14,6 @@ from tfxla.measure.planning import Planned, plans_for
 from tfxla.measure.reports import Case, VerifyReport
 from tfxla.measure.settings import Verification
 from tfxla.model.folder import ModelFolder
-from tfxla.model.graph_file import read_model
 
 
 def side_by_side(model: ModelFolder, other: ModelFolder, settings: Verification) -> VerifyReport:

@@ -10,6 +10,7 @@ from pathlib import Path
 from google.protobuf.message import DecodeError
 
 from tfxla.errors import TfxlaError
+from tfxla.model import limits
 from tfxla.model.lookalikes import explain_pointer
 from tfxla.model.schema import BundleEntryProto, BundleHeaderProto
 
@@ -26,7 +27,9 @@ def check_checkpoint(index: Path) -> None:
     if not index.is_file():
         raise TfxlaError(f"The model has variables, but {index} is missing.", _FETCH_AGAIN)
     try:
-        shard_count, needed = _shard_sizes(index.read_bytes())
+        shard_count, needed = _shard_sizes(
+            limits.read_at_most(index, limits.CHECKPOINT_INDEX_BYTES)
+        )
     except _Compressed:
         return
     except (IndexError, ValueError, DecodeError) as error:
@@ -47,11 +50,10 @@ def _shard_sizes(table: bytes) -> tuple[int, dict[int, int]]:
         raise ValueError("no footer")
     footer = table[-_FOOTER_SIZE:]
     _, after_meta_handle = _varints(footer, 0, 2)
-    records = (
-        record
-        for handle in _block_values(table, footer[after_meta_handle:])
-        for record in _block_values(table, handle)
-    )
+    handles = list(_block_values(table, footer[after_meta_handle:]))
+    if sum(_varints(handle, 0, 2)[0][1] for handle in handles) > len(table):
+        raise ValueError("its blocks overlap")  # and would be read again and again
+    records = (record for handle in handles for record in _block_values(table, handle))
     header = BundleHeaderProto.FromString(next(records, b""))
     needed: dict[int, int] = defaultdict(int)
     for entry in map(BundleEntryProto.FromString, records):

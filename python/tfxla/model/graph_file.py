@@ -1,37 +1,53 @@
 """Reads and serialises the graph file."""
 
+import itertools
+
 from google.protobuf import message, text_format
 
 from tfxla.errors import TfxlaError
+from tfxla.model import limits
 from tfxla.model.checkpoint import check_checkpoint
 from tfxla.model.folder import ModelFolder
 from tfxla.model.lookalikes import explain_file
 from tfxla.model.schema import SavedModel, new_saved_model
+from tfxla.model.trial_parse import require_room_for
 
 _VARIABLE_OPS = frozenset({"VarHandleOp", "VariableV2", "Variable"})
 _FETCH_AGAIN = "Copy or download the model again, or export it again."
 
 
-def read_model(folder: ModelFolder) -> SavedModel:
-    """Parses the graph and checks that the weights are all there, without reading them."""
-    data = folder.graph.read_bytes()
+def parse_model(folder: ModelFolder) -> SavedModel:
+    """Callers want `graph.reading.read_model`, which checks its calls too."""
+    data = _read_within_limits(folder)
     if not data:
         raise TfxlaError(f"{folder.graph} is empty.", _FETCH_AGAIN)
     if lookalike := explain_file(folder.graph):
         raise lookalike
     model = new_saved_model()
-    damaged = TfxlaError(f"{folder.graph} is truncated or is not a SavedModel.", _FETCH_AGAIN)
+    damaged = TfxlaError(
+        f"{folder.graph} is truncated or is not a SavedModel, or nests too deeply.", _FETCH_AGAIN
+    )
     try:
         if _is_text(folder):
             text_format.Parse(data.decode("utf-8-sig"), model)
+            model.ParseFromString(model.SerializeToString())  # for protobuf's limit on nesting
         else:
             model.ParseFromString(data)
-    except (message.DecodeError, UnicodeDecodeError, RecursionError) as error:
+    except (message.Error, UnicodeDecodeError, RecursionError) as error:
         raise damaged from error
     except text_format.ParseError as error:
         raise TfxlaError(damaged.cause, damaged.remedy, [str(error)[:200]]) from error
     if not model.meta_graphs or not all(meta.graph_def.node for meta in model.meta_graphs):
         raise damaged
+    graphs = [meta.graph_def for meta in model.meta_graphs]
+    bodies = (function.node_def for graph in graphs for function in graph.library.function)
+    counts = itertools.accumulate(
+        len(nodes) + 1 for nodes in itertools.chain((g.node for g in graphs), bodies)
+    )
+    if any(count > limits.NODES for count in counts):
+        raise TfxlaError(
+            f"{folder.graph} is past the limit of {limits.NODES:,} nodes.", limits.DOUBT_IT
+        )
     if any(
         meta.HasField("saver_def") and any(n.op in _VARIABLE_OPS for n in meta.graph_def.node)
         for meta in model.meta_graphs
@@ -45,6 +61,19 @@ def serialise(model: SavedModel, folder: ModelFolder) -> bytes:
     if _is_text(folder):
         return text_format.MessageToString(model).encode()
     data: bytes = model.SerializeToString(deterministic=True)
+    return data
+
+
+def _read_within_limits(folder: ModelFolder) -> bytes:
+    if not _is_text(folder):
+        require_room_for(folder.graph)
+        return limits.read_at_most(folder.graph, limits.GRAPH_BYTES)
+    data = limits.read_at_most(folder.graph, limits.TEXT_GRAPH_BYTES)
+    if data.count(b"{") + data.count(b"<") > limits.TEXT_GRAPH_MESSAGES:
+        raise TfxlaError(
+            f"{folder.graph} is past the limit of {limits.TEXT_GRAPH_MESSAGES:,} messages.",
+            "Export it as saved_model.pb.",
+        )
     return data
 
 

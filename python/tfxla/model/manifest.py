@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from tfxla.errors import TfxlaError
-from tfxla.model import files
+from tfxla.model import files, limits
 from tfxla.model.folder import FINGERPRINT_FILE, GRAPH_FILES, ModelFolder
 
 FORMAT_VERSION = 1
@@ -56,14 +56,21 @@ def read_manifest(history: Path) -> Manifest | None:
     try:
         if history.is_symlink():
             raise ValueError("it is a link")
-        fields = json.loads((history / MANIFEST_FILE).read_bytes())
+        fields = json.loads(limits.read_at_most(history / MANIFEST_FILE, limits.MANIFEST_BYTES))
         if fields["format"] > FORMAT_VERSION:
             raise TfxlaError(
                 f"{history} has undo format {fields['format']}, from a newer tfxla.",
                 f"Upgrade tfxla; this one reads format {FORMAT_VERSION}.",
             )
         return _parse(fields["original"], fields["rewrites"], fields["files"], fields["added"])
-    except (FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError) as error:
+    except (
+        FileNotFoundError,
+        NotADirectoryError,
+        ValueError,
+        KeyError,
+        TypeError,
+        RecursionError,
+    ) as error:
         raise TfxlaError(
             f"The undo data in {history} is damaged ({type(error).__name__}: {error}).",
             "Move that folder away to go on without it; any original files are in its "

@@ -7,6 +7,7 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
+from tfxla.model.limits import NODES
 from tfxla.model.schema import AttrValue, KernelList, NodeDef, OpList, dtype_name
 from tfxla.runtimes.releases import Release
 
@@ -71,7 +72,9 @@ class Tables:
                 types = list(value.list.type) if value else []
             else:
                 count = self.attr_value(node, output.number_attr)
-                types = [value.type if value else output.type] * (count.i if count else 1)
+                types = [value.type if value else output.type] * (
+                    min(count.i, NODES) if count else 1
+                )
             outputs |= {f"{output.name}:{i}": dtype_name(t) for i, t in enumerate(types)}
         return outputs
 

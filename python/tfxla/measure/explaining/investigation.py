@@ -7,6 +7,7 @@ from pathlib import Path
 from tfxla.analysis.blockers import is_compilable
 from tfxla.errors import TfxlaError
 from tfxla.graph.reach import Reach
+from tfxla.graph.reading import read_model
 from tfxla.graph.signatures import TensorSpec, specs_of
 from tfxla.jvm.driver import Arrays
 from tfxla.jvm.process import ChildError
@@ -25,7 +26,6 @@ from tfxla.measure.generated_inputs import candidates
 from tfxla.measure.one_signature import choose_signature, given_inputs
 from tfxla.measure.settings import Explanation
 from tfxla.model.folder import ModelFolder
-from tfxla.model.graph_file import read_model
 from tfxla.model.scratch import temporary_folder
 from tfxla.passes.add import add_to_signature
 from tfxla.runtimes.releases import RELEASES

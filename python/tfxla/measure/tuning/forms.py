@@ -13,12 +13,13 @@ from tfxla.analysis.compatibility import oldest_release
 from tfxla.errors import TfxlaError
 from tfxla.graph.index import Graph
 from tfxla.graph.marks import find_marks
+from tfxla.graph.reading import read_model
 from tfxla.jvm.runtime import Runtime
 from tfxla.measure.evaluator import JavaEvaluator
 from tfxla.measure.tuning import steps
 from tfxla.model.copying import write_preview
 from tfxla.model.folder import Change, ModelFolder
-from tfxla.model.graph_file import read_model, serialise
+from tfxla.model.graph_file import serialise
 from tfxla.model.schema import SavedModel, new_saved_model
 from tfxla.passes.add import add_to_signature
 from tfxla.passes.cures import CURES, cure

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from tfxla.errors import TfxlaError
+from tfxla.graph.reading import read_model
 from tfxla.graph.shapes import UNKNOWN
 from tfxla.graph.signatures import specs_of
 from tfxla.measure import generated_inputs
@@ -24,7 +25,6 @@ from tfxla.measure.tuning.reports import CandidateReport, TuneReport
 from tfxla.measure.tuning.traffic import check_ranges
 from tfxla.model.copying import write_copy
 from tfxla.model.folder import ModelFolder
-from tfxla.model.graph_file import read_model
 from tfxla.model.scratch import temporary_folder
 from tfxla.passes.speed.reading import changes_state
 from tfxla.runtimes.releases import RELEASES

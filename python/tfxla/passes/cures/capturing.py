@@ -21,8 +21,11 @@ class Capturing:
     def _callers(self) -> dict[Body, list[Site]]:
         return self._graph.callers()
 
+    @cached_property
+    def _loading(self) -> set[Place]:
+        return {site.place for site in self._graph.loading_sites()}
+
     def is_possible(self, start: Body) -> bool:
-        loading = {site.place for site in self._graph.loading_sites()}
         gradients = self._graph.meta.graph_def.library.gradient
         paired = {name for pair in gradients for name in (pair.function_name, pair.gradient_func)}
         pending, seen = [start], {start, self._graph.main}
@@ -38,7 +41,7 @@ class Capturing:
             ):
                 return False
             for call in calls:
-                if call.place in loading or not (
+                if call.place in self._loading or not (
                     call.is_call or call.node.op in BRANCH_OPS | LOOP_OPS
                 ):
                     return False

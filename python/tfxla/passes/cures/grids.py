@@ -8,8 +8,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tfxla.model.schema import TensorProto, dtype_name
-
 
 @dataclass(frozen=True)
 class Grid:
@@ -17,16 +15,6 @@ class Grid:
     """For each indexed axis."""
     order: tuple[int, ...]
     """The axes, from the one whose index changes most slowly."""
-
-
-def integers(tensor: TensorProto) -> NDArray[np.int64]:
-    shape = [dim.size for dim in tensor.tensor_shape.dim]
-    dtype = np.dtype(dtype_name(tensor.dtype)).newbyteorder("<")
-    if tensor.tensor_content:
-        return np.frombuffer(tensor.tensor_content, dtype).astype(np.int64).reshape(shape)
-    # The last value that is listed stands for all that follow.
-    listed = np.array([*tensor.int_val, *tensor.int64_val] or [0], np.int64)[: math.prod(shape)]
-    return np.pad(listed, (0, math.prod(shape) - len(listed)), "edge").reshape(shape)
 
 
 def as_grid(rows: NDArray[Any], sizes: Sequence[int]) -> Grid | None:

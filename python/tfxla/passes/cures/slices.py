@@ -31,6 +31,7 @@ _COMBINED_BY = {
     "ScatterNd": None,
 }
 _TYPES = ("float16", "bfloat16", "float32", "float64", "int32", "int64")
+_LONGEST_SCATTERED_AXIS = 1 << 24  # each gets a mask of its length
 _FEWEST_INDICES = 2
 _FEWEST_TO_COMPUTE = 1000  # fewer are not worth starting Java for
 
@@ -50,10 +51,15 @@ class _Indexing:
         return math.prod(self.layout)
 
     def grid(self, value: TensorProto) -> "Grid | None":
-        from tfxla.passes.cures.grids import as_grid, integers  # NumPy is slow to import
+        from tfxla.graph.tensors import to_array  # NumPy is slow to import
+        from tfxla.passes.cures.grids import as_grid
 
-        rows = integers(value).reshape(-1, len(self.axes))
-        return as_grid(rows, [self.shape[axis] for axis in self.axes])
+        indices = to_array(value)
+        if indices is None or indices.size != self.count * len(self.axes):
+            return None
+        return as_grid(
+            indices.reshape(-1, len(self.axes)), [self.shape[axis] for axis in self.axes]
+        )
 
 
 def find(graph: Graph, region: Sequence[Site]) -> list[Opportunity]:
@@ -115,14 +121,18 @@ def _indexing(constants: Constants, site: Site) -> _Indexing | None:
         axis = constants.source(body, inputs[2])
         if axis is None or ("batch_dims" in node.attr and node.attr["batch_dims"].i):
             return None
-        from tfxla.passes.cures.grids import integers
+        from tfxla.graph.tensors import to_array
 
-        first = integers(axis.node.attr["value"].tensor).item() % len(shape)
+        number = to_array(axis.node.attr["value"].tensor)
+        if number is None or number.size != 1:
+            return None
+        first = int(number.item()) % len(shape)
         axes = range(first, first + 1)
     else:
         layout, axes = layout[:-1], range(layout[-1])
     # Without its size, an index cannot be known to be in range.
-    known = 0 < axes.stop <= len(shape) and all(0 < shape[axis] < 2**31 for axis in axes)
+    longest = 2**31 if node.op in _GATHERS else _LONGEST_SCATTERED_AXIS
+    known = 0 < axes.stop <= len(shape) and all(0 < shape[axis] < longest for axis in axes)
     return _Indexing(site, indices, layout, shape, axes) if known else None
 
 

@@ -2,10 +2,12 @@
 
 from functools import partial
 
+from tfxla.errors import TfxlaError
 from tfxla.graph import attrs
 from tfxla.graph.index import Site
 from tfxla.graph.shapes import UNKNOWN, shape_of
 from tfxla.graph.splice import INT32, Splice
+from tfxla.model import limits
 from tfxla.passes.lowering.convolution import TRANSPOSED, Convolution
 from tfxla.passes.lowering.pinning import PIN
 from tfxla.passes.lowering.rule import Lowering, UnknownShape
@@ -17,6 +19,11 @@ def split(site: Site) -> Lowering | None:
         raise UnknownShape("its number of channels")
     if not conv or conv.groups < 2:
         return None
+    if conv.groups > limits.SPLIT_GROUPS:
+        raise TfxlaError(
+            f"{site.place} has {conv.groups:,} groups, past the limit of {limits.SPLIT_GROUPS:,}.",
+            limits.DOUBT_IT,
+        )
     return Lowering(
         "split",
         f"split the grouped {site.node.op} into one for each group",

@@ -6,10 +6,9 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from tfxla.graph import attrs
+from tfxla.graph import attrs, tensors
 from tfxla.graph.index import Graph
 from tfxla.graph.shapes import UNKNOWN
-from tfxla.passes.speed import tensors
 from tfxla.passes.speed.flow import GIVEN, Flow, Op, Value, constant, in_order
 from tfxla.passes.speed.writing import add_signature, type_of
 from tfxla.runtimes.tables import Tables

@@ -8,9 +8,9 @@ from tfxla.graph.index import BRANCH_OPS, CALL_OPS, LOOP_OPS, Body, Graph, Site,
 from tfxla.graph.index import data_inputs as inputs_of
 from tfxla.graph.reach import Reach
 from tfxla.graph.shapes import record_shape, recorded_shape
+from tfxla.graph.tensors import to_array
 from tfxla.model.schema import NodeDef
 from tfxla.passes.speed.flow import GIVEN, INT32, Flow, Op, Value, constant
-from tfxla.passes.speed.tensors import to_array
 from tfxla.runtimes.tables import Tables
 
 _STATE = frozenset({"VarHandleOp", "VariableV2", "HashTableV2", "MutableHashTableV2"})
@@ -21,7 +21,7 @@ _READS = frozenset(
 _HARMLESS = _STATE | _READS | CALL_OPS | BRANCH_OPS | LOOP_OPS
 _CHECKS = frozenset({"Assert", "PrintV2", "CheckNumerics", "If", "Case", "While"})
 _TF1_CONTROL_FLOW = frozenset({"Switch", "Merge", "Enter", "Exit", "NextIteration"})
-_MOST_DEPTH, _MOST_OPS = 100, 200_000
+_MOST_OPS = 200_000
 
 
 class NotFlat(Exception):
@@ -59,7 +59,7 @@ def read_flow(graph: Graph, signature: str, tables: Tables) -> Flow:
     if not fetched or any(name not in graph.main.nodes for name in fetched):
         raise NotFlat("its outputs are not plain tensors")
     reader = _Reader(tables)
-    outputs = reader.read(graph.main, [s for s in sites if s.node.name not in given], {}, "", 0)
+    outputs = reader.read(graph.main, [s for s in sites if s.node.name not in given], {}, "")
     return Flow({name: list(outputs[name].values()) for name in fetched}, reader.checks)
 
 
@@ -71,18 +71,18 @@ class _Reader:
         self.checks: list[Op] = []
 
     def read(
-        self, body: Body, sites: list[Site], arguments: Mapping[str, Value], scope: str, depth: int
+        self, body: Body, sites: list[Site], arguments: Mapping[str, Value], scope: str
     ) -> dict[str, dict[str, Value]]:
         """Each node's outputs, by how a function refers to them."""
         self._count += len(sites)
-        if depth > _MOST_DEPTH or self._count > _MOST_OPS:
-            raise NotFlat("its calls are recursive, or too many")
+        if self._count > _MOST_OPS:
+            raise NotFlat("it has too many ops")
         if any(site.node.op in _TF1_CONTROL_FLOW for site in sites):
             raise NotFlat("it has TF1 loops or branches")
         outputs: dict[str, dict[str, Value]] = {}
         for site in _inputs_first(sites):
             inputs = [self._value(body, name, outputs, arguments) for name in inputs_of(site.node)]
-            outputs[site.node.name] = self._convert(site, inputs, scope, depth)
+            outputs[site.node.name] = self._convert(site, inputs, scope)
         return outputs
 
     def _value(
@@ -107,12 +107,12 @@ class _Reader:
             self._given[tensor] = Value(Op(node, []))
         return self._given[tensor]
 
-    def _convert(self, site: Site, inputs: list[Value], scope: str, depth: int) -> dict[str, Value]:
+    def _convert(self, site: Site, inputs: list[Value], scope: str) -> dict[str, Value]:
         source = site.node
         callee = site.callees()[0] if site.is_call else None
         # Grappler swaps such a function for its cuDNN twin, and needs the call for that.
         if callee and callee.function and "api_implements" not in callee.function.attr:
-            return self._inline(site, callee, inputs, scope, depth)
+            return self._inline(site, callee, inputs, scope)
         if source.op not in self._tables.ops:
             raise NotFlat(f"it has the unknown op {source.op}")
         names = list(self._tables.output_types(source))
@@ -138,12 +138,12 @@ class _Reader:
         return {output: Value(op, index) for index, output in enumerate(names)}
 
     def _inline(
-        self, call: Site, callee: Body, inputs: list[Value], scope: str, depth: int
+        self, call: Site, callee: Body, inputs: list[Value], scope: str
     ) -> dict[str, Value]:
         assert callee.function
         arguments = dict(zip(callee.arguments(), inputs, strict=True))
         inner = scope + call.node.name[: call.node.name.rfind("/") + 1]
-        outputs = self.read(callee, callee.live_sites(), arguments, inner, depth + 1)
+        outputs = self.read(callee, callee.live_sites(), arguments, inner)
         results = {}
         for index, each in enumerate(callee.function.signature.output_arg):
             name = f"output:{index}" if call.node.op in CALL_OPS else f"{each.name}:0"

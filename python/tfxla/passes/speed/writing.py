@@ -2,12 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 
-from tfxla.graph import attrs
+from tfxla.graph import attrs, tensors
 from tfxla.graph.index import Body, Graph
 from tfxla.graph.shapes import forget_shape
 from tfxla.model.schema import NodeDef, TensorProto, dtype_number
 from tfxla.passes.cures.stored import Store
-from tfxla.passes.speed import tensors
 from tfxla.passes.speed.flow import GIVEN, Flow, Op, Value
 from tfxla.runtimes.tables import Tables
 

@@ -27,6 +27,7 @@ final class BundleLoader {
     this.tags = tags;
     this.model = this.folder.read();
     this.meta = select();
+    GraphLimits.require(meta.getGraphDef());
     this.folder.requireCheckpoint(meta);
   }
 

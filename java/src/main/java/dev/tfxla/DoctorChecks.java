@@ -25,9 +25,7 @@ final class DoctorChecks {
 
   /** Takes a plug-in and a device, either of which may be empty. */
   public static void main(String[] arguments) {
-    Thread watcher = new Thread(DoctorChecks::endWithParent);
-    watcher.setDaemon(true);
-    watcher.start();
+    endWithParent();
     try {
       tell("tensorflow", TensorFlow.version());
       tell("natives", Devices.nativesKnowGpus() ? Devices.GPU : Devices.CPU);
@@ -52,13 +50,19 @@ final class DoctorChecks {
   }
 
   /** The parent holds standard input open for as long as it lives. */
-  private static void endWithParent() {
+  static void endWithParent() {
+    Thread watcher = new Thread(DoctorChecks::exitAtEndOfInput);
+    watcher.setDaemon(true);
+    watcher.start();
+  }
+
+  private static void exitAtEndOfInput() {
     try {
       System.in.read();
     } catch (IOException gone) {
       // the same outcome
     }
-    Runtime.getRuntime().halt(1);
+    System.exit(1);
   }
 
   private static void timeProduct(String device) {

@@ -47,6 +47,8 @@ final class DoctorChild {
     ProcessBuilder builder = new ProcessBuilder(command).redirectErrorStream(true);
     builder.environment().put("TF_CPP_MIN_LOG_LEVEL", "0"); // the causes are in the log
     Process child = builder.redirectOutput(output).start();
+    // A child that hangs inside the dynamic loader cannot even exit.
+    Runtime.getRuntime().addShutdownHook(new Thread(child::destroyForcibly));
     String ending;
     try {
       boolean ended = child.waitFor(MOST_SECONDS, TimeUnit.SECONDS);

@@ -18,6 +18,8 @@ import org.tensorflow.proto.SavedModel;
 final class ModelFolder {
   static final String BINARY_GRAPH = "saved_model.pb";
   private static final String TEXT_GRAPH = "saved_model.pbtxt";
+  private static final long MOST_BYTES = Integer.MAX_VALUE - 8; // the longest array
+  private static final long MOST_TEXT_BYTES = 1 << 28;
 
   final Path path;
   private final Path graph;
@@ -66,6 +68,14 @@ final class ModelFolder {
 
   private byte[] graphBytes() {
     try {
+      long most = graph.endsWith(TEXT_GRAPH) ? MOST_TEXT_BYTES : MOST_BYTES;
+      if (Files.size(graph) > most) {
+        throw new XlaException(
+            graph
+                + " is past the limit of "
+                + most
+                + " bytes. Export it with its large constants as variables.");
+      }
       return Files.readAllBytes(graph);
     } catch (IOException e) {
       throw new XlaException(graph + " cannot be read. Check its permissions. " + e, e);
@@ -84,7 +94,9 @@ final class ModelFolder {
   }
 
   SavedModel read() {
-    String damaged = graph + " is empty, truncated or not a SavedModel. Copy or export it again.";
+    String damaged =
+        graph
+            + " is empty, truncated or not a SavedModel, or nests too deeply. Copy or export it again.";
     SavedModel.Builder model = SavedModel.newBuilder();
     try {
       byte[] bytes = graphBytes();
@@ -93,10 +105,11 @@ final class ModelFolder {
         throw new XlaException(graph + " is a Git LFS pointer. Fetch the files: git lfs pull.");
       } else if (graph.endsWith(TEXT_GRAPH)) {
         TextFormat.merge(new String(bytes, StandardCharsets.UTF_8), model);
+        SavedModel.parseFrom(model.build().toByteString()); // for protobuf's limit on nesting
       } else {
         model.mergeFrom(bytes);
       }
-    } catch (InvalidProtocolBufferException | TextFormat.ParseException e) {
+    } catch (InvalidProtocolBufferException | TextFormat.ParseException | StackOverflowError e) {
       throw new XlaException(damaged, e);
     }
     if (model.getMetaGraphsCount() == 0) {

@@ -10,6 +10,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.Collections;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -27,6 +28,7 @@ final class Plan {
   private static final int FORMAT = 1;
   private static final long MOST_BYTES = 1 << 20;
   private static final long MOST_WARM_UP_ELEMENTS = 1 << 28;
+  private static final int MOST_SHAPES = 1024;
   private static final String THUNK_RUNTIME = "xla_cpu_use_thunk_runtime";
   private static final String WAY_OUT =
       " Tune the model again here. Or load it with XlaOptions of your own, which ignore the plan,"
@@ -83,14 +85,35 @@ final class Plan {
                   .config(config);
           int[] batches = plan.get("batch_buckets").integers();
           options = batches.length == 0 ? options : options.batchBuckets(batches);
+          List<int[]> buckets = new ArrayList<>(Collections.singleton(batches));
           for (Json axis : plan.get("axis_buckets").list()) {
             options = options.axisBuckets(axis(axis));
+            buckets.add(axis.get("buckets").integers());
           }
+          requireBoundedWarmUp(buckets);
           for (Json shapes : plan.get("warm_up").list()) {
             options = options.withSample(sample(shapes));
           }
           return options;
         });
+  }
+
+  /** A warm-up shape that does not fit the signature shows only now. */
+  XlaModel load(Path folder) {
+    return reading(() -> options().build().load(folder));
+  }
+
+  /** Each combination of buckets is generated and compiled as the model loads. */
+  private static void requireBoundedWarmUp(List<int[]> buckets) {
+    double shapes = 1;
+    double elements = 1;
+    for (int[] sizes : buckets) {
+      shapes *= Math.max(sizes.length, 1);
+      elements *= Arrays.stream(sizes).max().orElse(1);
+    }
+    if (shapes > MOST_SHAPES || elements > MOST_WARM_UP_ELEMENTS) {
+      throw new IllegalArgumentException("its buckets are too many or too large");
+    }
   }
 
   private static ConfigProto config(Json session) {

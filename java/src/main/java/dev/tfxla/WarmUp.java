@@ -117,7 +117,13 @@ final class WarmUp {
             "Warm-up needs more shapes than maxCompiledShapes allows. Raise it, or use fewer buckets.");
       }
     } catch (RuntimeException e) {
-      throw Advice.addTo(e);
+      String said = NativeErrors.messageOrRethrow(e);
+      String advice = Advice.about(said);
+      throw new XlaException(
+          String.format(
+              "Warm-up failed in %s. %sTensorFlow said: %s",
+              route, advice.isEmpty() ? "Check the buckets and the sample. " : advice, said),
+          e);
     }
   }
 

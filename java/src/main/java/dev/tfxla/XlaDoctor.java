@@ -56,6 +56,9 @@ public final class XlaDoctor {
         System.exit(argument.equals("--help") ? 0 : 2);
       }
     }
+    if (Boolean.getBoolean("dev.tfxla.endWithParent")) { // as `tfxla doctor` starts it
+      DoctorChecks.endWithParent();
+    }
     doctor.examine();
     System.out.println(json ? doctor.report.toJson() : doctor.report);
     System.exit(doctor.report.isHealthy() ? 0 : 1);

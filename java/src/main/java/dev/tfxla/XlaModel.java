@@ -2,6 +2,7 @@ package dev.tfxla;
 
 import java.nio.file.Path;
 import java.util.Map;
+import java.util.Objects;
 import java.util.SortedMap;
 import java.util.concurrent.locks.ReadWriteLock;
 import java.util.concurrent.locks.ReentrantReadWriteLock;
@@ -36,7 +37,9 @@ public final class XlaModel implements AutoCloseable {
    * @see XlaOptions#fromPlan
    */
   public static XlaModel load(Path folder) {
-    return XlaOptions.fromPlan(folder).build().load(folder);
+    return Plan.of(Objects.requireNonNull(folder, "folder"))
+        .map(plan -> plan.load(folder))
+        .orElseGet(() -> XlaOptions.builder().build().load(folder));
   }
 
   /** Calls {@code serving_default}, or the only signature. The caller closes the result. */

@@ -1,0 +1,42 @@
+"""The fuzzer's first cases, and what it has found. `./dev fuzz` goes on from there."""
+
+import pytest
+
+from support.models import editing, nodes
+from testbed.fuzzing.cases import READ, REFUSED, run_cases
+from testbed.fuzzing.python_readers import MODELS
+from testbed.models import exported
+from tfxla import TfxlaError, rewrite
+from tfxla.analysis.defects import defects
+from tfxla.graph.index import Graph
+from tfxla.graph.reading import read_model
+from tfxla.model.folder import locate
+
+CASES = {"graph": 80, "files": 100, "manifest": 60, "inputs": 2000, "plan": 200, "java_graph": 60}
+
+
+@pytest.mark.parametrize(("reader", "count"), CASES.items())
+def test_damaged_files_are_read_or_refused(jvms, reader, count):
+    for name in (*MODELS, "text"):
+        exported(name)  # here, where no timeout runs
+    outcomes = jvms.cpu().call(run_cases, reader, range(count))
+    assert {n: outcome for n, outcome in outcomes.items() if outcome not in (READ, REFUSED)} == {}
+    assert set(outcomes.values()) == {READ, REFUSED}
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_sound_models_have_no_defects_that_could_hide_a_fault_of_ours(name):
+    graphs = map(Graph, read_model(locate(exported(name).folder)).meta_graphs)
+    assert [defect for graph in graphs for defect in defects(graph)] == []
+
+
+@pytest.mark.parametrize(
+    ("name", "op", "add"), [("half_mean", "Mean", False), ("indexing", "GatherNd", True)]
+)
+def test_a_node_without_its_inputs_is_named(models, name, op, add):
+    folder = models(name).folder
+    with editing(folder) as model:
+        for node in (node for node in nodes(model) if node.op == op):
+            del node.input[1:]
+    with pytest.raises(TfxlaError, match=f"(?s)is malformed.*has 1 inputs, where a {op} takes 2"):
+        rewrite(folder, add=add)

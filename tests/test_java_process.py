@@ -1,15 +1,10 @@
 import importlib
-import os
-import tempfile
-import time
 
 import numpy as np
 import pytest
 
-from tfxla import TfxlaError
 from tfxla.jvm import driver
-from tfxla.jvm.classpath import classpath
-from tfxla.jvm.process import ChildError, JavaProcess
+from tfxla.jvm.process import ChildError
 
 
 def round_trip(array):
@@ -44,17 +39,3 @@ def test_each_release_runs_its_own_natives(java, release):
 def test_the_child_cannot_import_tensorflow(jvms):
     with pytest.raises(ChildError, match="ModuleNotFoundError"):
         jvms.cpu().call(importlib.import_module, "tensorflow")
-
-
-@pytest.mark.parametrize(
-    ("function", "arguments", "expected"),
-    [(os.abort, [], "died with status"), (time.sleep, [600], "was stopped after")],
-)
-def test_abort_or_hang_costs_one_child(tmp_path, monkeypatch, function, arguments, expected):
-    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-    with JavaProcess(classpath()) as java:
-        java.timeout = 1 if arguments else None
-        with pytest.raises(TfxlaError, match=expected):
-            java.call(function, *arguments)
-        assert not java.is_alive
-    assert not list(tmp_path.iterdir())

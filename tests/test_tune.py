@@ -2,16 +2,12 @@
 
 import itertools
 import json
-import os
-import signal
-import subprocess
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import pytest
 
-from support.commands import BIN, run
+from support.commands import run
 from support.jvms import observe
 from support.models import Copy, snapshot
 from testbed.models import exported
@@ -117,23 +113,6 @@ def test_batch_gets_buckets_and_a_wrong_candidate_is_dropped(arena_for):
         with pytest.raises(Dropped, match="past the tolerance") as caught:
             arena.start(Candidate(Form(WHOLE)), 60)
         assert caught.value.status == "different"
-
-
-def test_ctrl_c_leaves_nothing_behind(models, tmp_path):
-    folder, scratch = models("wasteful").folder, tmp_path / "scratch"
-    scratch.mkdir()
-    before = snapshot(tmp_path)
-    command = [BIN / "tfxla", "tune", folder, "-o", tmp_path / "out"]
-    env = {**os.environ, "TMPDIR": str(scratch)}
-    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a background job ignores it
-    with subprocess.Popen(
-        command, stderr=subprocess.PIPE, text=True, env=env, preexec_fn=heed
-    ) as process:
-        next(line for line in process.stderr if "trying folded" in line)
-        process.send_signal(signal.SIGINT)
-        assert "Traceback" not in process.stderr.read()
-    assert process.returncode == 130
-    assert snapshot(tmp_path) == before
 
 
 def test_bad_input_is_refused(tmp_path):

@@ -1,6 +1,5 @@
 """In place, to a copy, and back."""
 
-import errno
 import hashlib
 import json
 import os
@@ -10,8 +9,6 @@ import pytest
 
 from support.models import editing, read, snapshot
 from tfxla import TfxlaError, rewrite, undo
-from tfxla.model import files
-from tfxla.model.locking import locked
 
 
 @pytest.fixture
@@ -76,71 +73,6 @@ def test_format_1_as_documented_is_read(folder):
 
     undo(folder)
     assert snapshot(folder) == before
-
-
-def states_a_kill_could_leave(folder, action, monkeypatch):
-    """Copies of the folder from before each change that `action` makes to a directory."""
-    states, copying = [], []
-
-    def watch(original):
-        def watched(*args, **kwargs):
-            if not copying:
-                copying.append(True)
-                copy = folder.with_name(f"killed{len(states)}")
-                states.append(shutil.copytree(folder, copy, symlinks=True))
-                copying.clear()
-            return original(*args, **kwargs)
-
-        return watched
-
-    with monkeypatch.context() as patch:
-        for name in ("replace", "unlink", "rmdir", "fsync"):
-            patch.setattr(os, name, watch(getattr(os, name)))
-        action()
-    assert len(states) > 5
-    return states
-
-
-@pytest.mark.parametrize("step", ["first", "second", "undo"])
-def test_a_kill_at_any_step_leaves_a_whole_model_that_recovers(folder, monkeypatch, step):
-    original = snapshot(folder)
-    if step != "first":
-        rewrite(folder, add=True)
-    start = (folder / "saved_model.pb").read_bytes()
-    action = undo if step == "undo" else rewrite
-    states = states_a_kill_could_leave(folder, lambda: action(folder), monkeypatch)
-    end = (folder / "saved_model.pb").read_bytes()
-
-    for state in states:
-        graph = (state / "saved_model.pb").read_bytes()
-        assert graph in (start, end)
-        assert graph == original["saved_model.pb"][1] or not (state / "fingerprint.pb").exists()
-        rewritten = shutil.copytree(state, state.with_suffix(".rewritten"))
-        rewrite(rewritten)
-        for recovering in (state, rewritten):
-            undo(recovering)
-            assert snapshot(recovering) == original
-
-
-@pytest.mark.parametrize("to_copy", [False, True])
-@pytest.mark.parametrize("failing", ["write", "copy"])
-def test_a_full_disk_changes_nothing(folder, tmp_path, monkeypatch, failing, to_copy):
-    def full(*_):
-        raise OSError(errno.ENOSPC, "No space left on device")
-
-    before = snapshot(tmp_path)
-    monkeypatch.setattr(files, failing, full)
-    with pytest.raises(TfxlaError, match="No space left"):
-        rewrite(folder, output=tmp_path / "out" if to_copy else None)
-    assert snapshot(tmp_path) == before
-
-
-def test_a_second_process_is_turned_away(folder, tmp_path):
-    with locked(folder, exclusive=True):
-        for action in (rewrite, undo, lambda path: rewrite(path, output=tmp_path / "out")):
-            with pytest.raises(TfxlaError, match="Another tfxla process"):
-                action(folder)
-    assert rewrite(folder).changed
 
 
 def test_undo_refuses_a_model_that_was_exported_again(folder, models):

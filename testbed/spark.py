@@ -3,14 +3,11 @@
 import os
 import re
 import subprocess
-import sys
-import tempfile
 import zipfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from testbed.models import CACHE, one_at_a_time
-from tfxla.errors import TfxlaError
+from testbed.models import installed
 from tfxla.jvm.jdk import require_java
 
 SCALA = {"3.5.10": "2.12", "4.3.0": "2.13"}
@@ -22,8 +19,9 @@ class Spark:
 
     def __init__(self, version: str, folder: Path) -> None:
         self.version, self.folder = version, folder
+        home = installed(f"spark-{version}", f"pyspark=={version}") / "pyspark"
         for part in ("bin", "jars"):
-            (folder / part).symlink_to(_distribution(version) / part)
+            (folder / part).symlink_to(home / part)
         self.jars = sorted((folder / "jars").glob("*.jar"))
 
     def build(self, sources: Sequence[Path], libraries: Sequence[Path]) -> Path:
@@ -69,19 +67,6 @@ class Spark:
                 timeout=900,
             )
         if result.returncode:
-            lines = [line for line in log.open() if not re.match(r"\s+at |.{17} [A-Z]+ ", line)]
+            lines = [line for line in log.open() if re.match(r"\D.*(Exception|Error)\b", line)]
             raise RuntimeError(f"spark-submit failed. From {log}:\n{''.join(lines[:6])}")
         return result.stdout
-
-
-def _distribution(version: str) -> Path:
-    folder = CACHE / f"spark-{version}"
-    with one_at_a_time(folder.name):
-        if not folder.exists():
-            with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
-                pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps"]
-                options = ["--no-compile", "--no-build-isolation", "--target", scratch]
-                if subprocess.run([*pip, *options, f"pyspark=={version}"]).returncode:
-                    raise TfxlaError(f"Spark {version} could not be fetched.", "Check pip's index.")
-                Path(scratch, "pyspark").rename(folder)
-    return folder

@@ -1,0 +1,105 @@
+"""The recipes in docs/hosts.md. They take minutes, so only `./dev hosts` runs them all."""
+
+import json
+import os
+import re
+import shutil
+import zipfile
+from pathlib import Path
+
+import jpype
+import numpy as np
+import pytest
+
+from support.commands import joined, output, shell
+from support.jvms import observe
+from support.manual import examples
+from testbed import speech
+from testbed.models import exported
+from testbed.spark import Spark
+from tfxla import rewrite
+from tfxla.jvm.classpath import classpath, resolve
+from tfxla.jvm.driver import java
+from tfxla.jvm.jdk import require_java
+from tfxla.jvm.process import JavaProcess
+
+PAGE = "docs/hosts.md"
+
+
+@pytest.mark.slow
+def test_djl_compiles_by_the_config_alone(jvms, models, tmp_path):
+    library, *stock = classpath("1.0.0")
+    (natives,) = (jar for jar in stock if "-native-1.0.0-" in jar.name)
+    with zipfile.ZipFile(natives) as jar:
+        for name in (name for name in jar.namelist() if ".so" in name):
+            (tmp_path / Path(name).name).write_bytes(jar.read(name))
+    jars = resolve("DJL", ("ai.djl.tensorflow", "tensorflow-engine", "0.36.0", ""))
+    (tmp_path / "Djl.java").write_text(examples(PAGE, "java")[0])
+    folder = models("speech").folder
+    audio = {"audio": np.linspace(-1, 1, 800, dtype=np.float32)[None]}
+    expected = jvms.cpu().call(observe, folder, audio).outputs["logits"].flat[0]
+    rewrite(folder)
+
+    for mode in ("OFF", "AUTO"):
+        env = {
+            **os.environ,
+            "TENSORFLOW_LIBRARY_PATH": str(tmp_path),
+            "DJL_OFFLINE": "true",
+            "OPT_OUT_TRACKING": "true",  # or DJL asks the cloud's metadata service where it runs
+            "XLA_FLAGS": f"--xla_dump_to={mode}",
+        }
+        command = [require_java(), "-cp", joined([library, *jars]), "Djl.java", folder, mode]
+        assert float(output(*command, cwd=tmp_path, env=env)) == pytest.approx(expected, abs=1e-4)
+        assert bool(list(tmp_path.glob(f"{mode}/*cluster*"))) == (mode == "AUTO")
+
+
+def on_onnx_runtime(file, images):
+    environment = java("ai.onnxruntime.OrtEnvironment").getEnvironment()
+    tensor = java("ai.onnxruntime.OnnxTensor").createTensor(environment, jpype.JArray.of(images))
+    result = environment.createSession(str(file)).run(java("java.util.Map").of("images", tensor))
+    return np.array(result.get(0).getValue())
+
+
+@pytest.mark.hosts
+def test_tf2onnx_converts_a_stripped_convnext(jvms, tmp_path):
+    folder = exported("convnext").folder
+    (tmp_path / "convnext").symlink_to(folder)
+    shell(examples(PAGE, "sh")[0], tmp_path)
+
+    images = np.random.default_rng(0).uniform(0, 255, (1, 224, 224, 3)).astype(np.float32)
+    jars = resolve("ONNX Runtime", ("com.microsoft.onnxruntime", "onnxruntime", "1.23.2", ""))
+    with JavaProcess(jars) as process:
+        features = process.call(on_onnx_runtime, tmp_path / "convnext.onnx", images)
+    expected = jvms.cpu().call(observe, folder, {"images": images}).outputs["features"]
+    np.testing.assert_allclose(features, expected, atol=1e-3)
+
+
+@pytest.mark.hosts
+def test_spark_nlp_imports_wav2vec2_and_transcribes(tmp_path):
+    spark = Spark("3.5.10", tmp_path)
+    shutil.copytree(exported("wav2vec2").folder, tmp_path / "wav2vec2")
+    shell(f"python <<END\n{examples(PAGE, 'python')[0]}END", tmp_path)
+    audio, words = speech.clip("0880")
+    (tmp_path / "clip.json").write_text(json.dumps({"samples": audio[0].tolist()}))
+
+    own_natives = ["com.johnsnowlabs.nlp"]
+    jars = resolve(
+        "Spark NLP", ("com.johnsnowlabs.nlp", "spark-nlp_2.12", "5.5.3", ""), without=own_natives
+    )
+    jars = [*classpath("0.4.2")[1:], *jars]
+    (source := tmp_path / "Transcribe.scala").write_text(examples(PAGE, "scala")[0])
+    application = ["--class", "Transcribe", spark.build([source], jars), "wav2vec2", "clip.json"]
+    settings = {
+        "spark.driver.memory": "6g",
+        "spark.serializer": "org.apache.spark.serializer.KryoSerializer",
+        "spark.kryoserializer.buffer.max": "2000m",
+    }
+    with pytest.raises(RuntimeError, match="DisableCopyOnRead"):
+        spark.submit("local[2]", jars, settings, *application)
+
+    shell(examples(PAGE, "sh")[1], tmp_path)
+    # Its decoder drops the blanks before it merges repeats, and so loses double letters.
+    single_letters = re.sub(r"(.)\1", r"\1", words).upper()
+    assert spark.submit("local[2]", jars, settings, *application).strip() == single_letters
+    packed = zipfile.ZipFile(tmp_path / "imported" / "wav_ctc_tensorflow").namelist()
+    assert not [name for name in packed if "vocab" in name]  # so the page warns of assets

@@ -16,6 +16,8 @@ from tfxla.jvm.bundle import run_model
 from tfxla.jvm.classpath import classpath
 from tfxla.jvm.process import ChildError, JavaProcess
 
+_KEPT = Path("demo-model")
+
 
 def enable_on_a_live_session(folder: Path, inputs: driver.Arrays) -> tuple[str, str]:
     """Runs beside the JVM. Returns a trace from before and from after."""
@@ -64,6 +66,10 @@ def demonstrate(folder: Path) -> None:
     with JavaProcess(classpath()) as java:
         before, after = java.call(enable_on_a_live_session, folder, inputs)
     print(f"  Before: {before}\n  After:  {after}")
+
+    if not _KEPT.exists():
+        shutil.copytree(export.folder, _KEPT)
+    print(f"\nThe model as Keras exported it is in {_KEPT}, for the README's examples.")
 
 
 def main() -> None:

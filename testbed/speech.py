@@ -20,10 +20,14 @@ _PACKAGE = "pocketsphinx-testdata"
 _CLIPS = "usr/share/pocketsphinx/test/data/librivox"
 
 
+def wav_file(number: str) -> Path:
+    return next(_folder().glob(f"*-{number}.wav"))
+
+
 def clip(number: str) -> tuple[NDArray[np.float32], str]:
     """A batch of one clip, normalised as Wav2Vec2 expects, and its transcript."""
     folder = _folder()
-    with wave.open(str(next(folder.glob(f"*-{number}.wav")))) as file:
+    with wave.open(str(wav_file(number))) as file:
         samples = np.frombuffer(file.readframes(file.getnframes()), "<i2").astype(np.float32)
     line = re.search(rf"<s> (.*) </s> \(.*-{number}\)", (folder / "transcription").read_text())
     assert line

@@ -1,25 +1,24 @@
-"""What only an NVIDIA GPU can show. TensorFlow Java 1.1.0 needs CUDA 12 and cuDNN 9."""
-
-import shutil
-import subprocess
+"""What only an NVIDIA GPU can show. `./dev gpu` fetches CUDA and runs these."""
 
 import numpy as np
 import pytest
 
-from support.jvms import observe
+from support.jvms import compilations, observe, skipping_where_unavailable
+from support.serving import compiling, load, text, tokens
 from support.sessions import call, runner, soft_placement, stock_bundle, trace, xla
+from testbed import real_gpu, speech
 from testbed.models import exported
-from tfxla import rewrite
+from tfxla import Runtime, Tuning, Verification, doctor, rewrite, tune
+from tfxla.jvm import driver
+
+pytestmark = pytest.mark.skipif(not real_gpu.found(), reason=real_gpu.MISSING)
+
+GPU, ON_GPU = "GPU:0", Runtime(gpu=True)
 
 
 @pytest.fixture
 def in_jvm(jvms):
-    if not shutil.which("nvidia-smi") or subprocess.run(["nvidia-smi", "-L"]).returncode:
-        pytest.skip("needs an NVIDIA GPU, and nvidia-smi finds none")
     return jvms.real_gpu()
-
-
-pytestmark = pytest.mark.usefixtures("in_jvm")
 
 
 def assert_close(name, outputs):
@@ -28,18 +27,71 @@ def assert_close(name, outputs):
         np.testing.assert_allclose(outputs[key], expected, rtol=3e-2, atol=3e-2, err_msg=key)
 
 
+def test_the_doctor_finds_xla_working_on_the_gpu():
+    report = doctor(ON_GPU, require_gpu=True)
+    assert report.healthy, report.problems
+    assert {device.name: device.xla for device in report.devices}[GPU]
+
+
+@pytest.mark.usefixtures("in_jvm")
 @pytest.mark.parametrize("name", ["speech", "depthwise", "channels_first", "convolutions"])
 def test_stripped_model_runs_on_cuda_kernels(models, name):
     model = models(name)
     rewrite(model.folder)
-    run = observe(model.folder, model.inputs)
-    assert not run.used_xla
-    assert_close(name, run.outputs)
+    with stock_bundle(model.folder, soft_placement()) as bundle:
+        assert_close(name, call(bundle, model.inputs))
+        traced = trace(runner(bundle, model.inputs))
+    assert not traced.usedXla()
+    assert any("Conv" in op for op in traced.opsOutsideXlaByDevice()[GPU])
 
 
-def test_enable_compiles_for_the_gpu(models):
+@pytest.mark.usefixtures("in_jvm")
+def test_enable_and_disable_switch_a_live_session(models):
     model = models("plain")
     with stock_bundle(model.folder, soft_placement()) as bundle:
-        xla().enable(bundle.session())
-        assert "GPU:0" in {part.device() for part in trace(runner(bundle, model.inputs)).parts()}
-        assert_close("plain", call(bundle, model.inputs))
+        for switch, devices in [(xla().enable, {GPU}), (xla().disable, set())]:
+            switch(bundle.session())
+            assert {
+                part.device() for part in trace(runner(bundle, model.inputs)).parts()
+            } == devices
+            assert_close("plain", call(bundle, model.inputs))
+
+
+@pytest.mark.usefixtures("in_jvm")
+def test_buckets_pass_their_check_and_bound_the_compilations(models):
+    model = models("text")
+    options = compiling().strict(True).batchBuckets(1, 4).axisBuckets(tokens(4, 8))
+    with load(options, model) as served:
+        warm = compilations()
+        with driver.tensors(text(3, 5)) as fed:
+            assert {part.device() for part in served.trace(fed).parts()} == {GPU}
+        assert_close("text", driver.call(served, model.inputs))
+        assert (served.stats().compilations(), compilations()) == (4, warm)
+
+
+@pytest.mark.parametrize("name", ["large_constants", "indexing"])
+def test_cured_model_verifies(models, name):
+    report = rewrite(models(name).folder, add=True, verify=Verification(ON_GPU)).verification
+    assert report.passed, report.cases
+    assert report.other_runtime == str(ON_GPU)
+
+
+def test_tune_writes_a_plan_for_the_gpu(jvms, models, tmp_path):
+    model = models("wasteful")
+    report = tune(model.folder, Tuning(ON_GPU, budget=300), output=tmp_path / "tuned")
+    assert GPU.startswith(report.plan.measured_on.device)
+    assert_close(
+        "wasteful", jvms.real_gpu().call(observe, tmp_path / "tuned", model.inputs).outputs
+    )
+
+
+@pytest.mark.parametrize("strip", [False, True])
+def test_wav2vec2_transcribes(jvms, tmp_path, strip):
+    with skipping_where_unavailable():
+        audio, words = speech.clip("0880")
+    folder = exported("wav2vec2").folder
+    if strip:
+        rewrite(folder, output=(folder := tmp_path / "stripped"))
+    run = jvms.real_gpu().call(observe, folder, {"input_values": audio})
+    assert speech.decode(run.outputs["logits"], folder) == words
+    assert run.used_xla != strip

@@ -1,21 +1,17 @@
 """The library without the harness: on each release's oldest JDK, and on the module path."""
 
-import os
 import re
 import subprocess
 from pathlib import Path
 
 import pytest
 
+from support.commands import joined
 from testbed.jdks import old_java
 from tfxla.jvm.classpath import classpath
 from tfxla.jvm.jdk import require_java
 
 WORKING = {"load": "true", "enable": "true", "compile": "2.0"}
-
-
-def joined(paths):
-    return os.pathsep.join(map(str, paths))
 
 
 @pytest.fixture

@@ -12,6 +12,7 @@ from testbed import stand_in_gpu
 from tfxla.errors import TfxlaError
 from tfxla.jvm.bundle import run_model
 from tfxla.jvm.classpath import classpath
+from tfxla.jvm.environment import with_flags
 from tfxla.jvm.process import JavaProcess
 
 
@@ -38,7 +39,9 @@ class Jvms(ExitStack):
     def _get(self, key, onednn, start):
         if key not in self._running or not self._running[key].is_alive:
             env = {
-                "XLA_FLAGS": f"--xla_dump_to={self._folders.mktemp('dump')}",
+                "XLA_FLAGS": with_flags(
+                    "XLA_FLAGS", f"--xla_dump_to={self._folders.mktemp('dump')}"
+                ),
                 "TF_XLA_FLAGS": "",
                 "TF_ENABLE_ONEDNN_OPTS": str(int(onednn)),
             }
@@ -73,7 +76,7 @@ def run_test(test, arguments):
 
 def compilations():
     """How many programs XLA has compiled in this child, by its own dump, less our probe."""
-    dump = Path(os.environ["XLA_FLAGS"].removeprefix("--xla_dump_to="))
+    dump = Path(os.environ["XLA_FLAGS"].rpartition("--xla_dump_to=")[2])
     return sum("tfxla_probe" not in file.name for file in dump.glob("*before_optimizations.txt"))
 
 

@@ -11,6 +11,7 @@ import jpype
 import numpy as np
 import pytest
 
+from benchmarks.servers import ONNX_RUNTIME
 from support.commands import joined, output, shell
 from support.jvms import observe
 from support.manual import examples
@@ -67,7 +68,7 @@ def test_tf2onnx_converts_a_stripped_convnext(jvms, tmp_path):
     shell(examples(PAGE, "sh")[0], tmp_path)
 
     images = np.random.default_rng(0).uniform(0, 255, (1, 224, 224, 3)).astype(np.float32)
-    jars = resolve("ONNX Runtime", ("com.microsoft.onnxruntime", "onnxruntime", "1.23.2", ""))
+    jars = resolve("ONNX Runtime", ONNX_RUNTIME)
     with JavaProcess(jars) as process:
         features = process.call(on_onnx_runtime, tmp_path / "convnext.onnx", images)
     expected = jvms.cpu().call(observe, folder, {"images": images}).outputs["features"]

@@ -13,9 +13,10 @@ from support.models import Copy, snapshot
 from testbed.models import exported
 from tfxla import Runtime, SizeRange
 from tfxla.cli.main import main
+from tfxla.graph.reading import read_model
 from tfxla.graph.signatures import TensorSpec
 from tfxla.jvm import driver
-from tfxla.measure.tuning import search, steps
+from tfxla.measure.tuning import contest, steps
 from tfxla.measure.tuning.arena import Arena, Dropped
 from tfxla.measure.tuning.baseline import establish
 from tfxla.measure.tuning.buckets import cheapest
@@ -39,8 +40,8 @@ def test_winner_is_written_with_a_plan_that_java_follows(
     jvms, models, tmp_path, monkeypatch, capsys
 ):
     # A budget would make the test depend on the machine's speed, so the lists are cut short.
-    monkeypatch.setattr(search, "openers", lambda *given: list(openers(*given))[:5])
-    monkeypatch.setattr(search, "variations", lambda *given: variations(*given)[:3])
+    monkeypatch.setattr(contest, "openers", lambda *given: list(openers(*given))[:5])
+    monkeypatch.setattr(contest, "variations", lambda *given: variations(*given)[:3])
     source = Copy(models("wasteful").folder.rename(tmp_path / HOSTILE), "wasteful")
     before, tuned, html = snapshot(source.folder), tmp_path / "tuned", tmp_path / "page.html"
     options = ["--range", "ids,mask:1=3..20", "-o", tuned, "--html", html, "--json"]
@@ -84,8 +85,9 @@ def test_spent_budget_keeps_the_model_as_it_was(tmp_path):
 @pytest.fixture
 def arena_for(jvms, tmp_path):
     def make(name, *specs):
+        folder = locate(exported(name).folder)
         forms = Forms(
-            locate(exported(name).folder), ("serve",), "serving_default", Runtime(), tmp_path
+            folder, read_model(folder), ("serve",), "serving_default", Runtime(), tmp_path
         )
         hardware = jvms.cpu().call(steps.hardware)
         return Arena(forms, Runtime(), hardware, ("serve",), "serving_default", specs)
@@ -113,6 +115,18 @@ def test_batch_gets_buckets_and_a_wrong_candidate_is_dropped(arena_for):
         with pytest.raises(Dropped, match="past the tolerance") as caught:
             arena.start(Candidate(Form(WHOLE)), 60)
         assert caught.value.status == "different"
+
+
+def test_candidate_that_aborts_or_hangs_is_dropped(arena_for, monkeypatch):
+    whole = Candidate(Form(WHOLE))
+    with arena_for("plain", TensorSpec("x", "float32", (-1, -1))) as arena:
+        with pytest.raises(Dropped, match="died with status") as caught:
+            arena.start(whole, 60, {"XLA_FLAGS": "--xla_no_such_flag"})
+        assert caught.value.status == "failed"
+        monkeypatch.setattr("tfxla.measure.tuning.arena._LEAST_PATIENCE", 0)
+        with pytest.raises(Dropped, match="was stopped") as caught:
+            arena.start(whole, 0.001)
+        assert caught.value.status == "hung"
 
 
 def test_bad_input_is_refused(tmp_path):

@@ -1,15 +1,16 @@
 """`tfxla inspect` as a function. It reads a model and never runs it."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from tfxla.analysis import blockers
 from tfxla.analysis.compatibility import gaps_at, loaded_sites, oldest_release
 from tfxla.analysis.defects import naming_defects
-from tfxla.analysis.finding import ERROR, WARNING, Evidence, Finding, found
+from tfxla.analysis.devices import failing_compilations, kernel_findings, xla_findings
+from tfxla.analysis.finding import ERROR, Evidence, Finding, found
 from tfxla.analysis.jax_modules import CALL_MODULE
-from tfxla.analysis.kernels import compiled_calls, compiled_sites, uncompiled_sites, without_kernel
+from tfxla.analysis.kernels import compiled_sites, uncompiled_sites, without_kernel
 from tfxla.analysis.origins import ExplainedMark, explain_marks
 from tfxla.analysis.traps import find_traps
 from tfxla.errors import TfxlaError
@@ -23,7 +24,7 @@ from tfxla.passes.cures import opportunities
 from tfxla.passes.cures.cure import Opportunity
 from tfxla.passes.target import retarget
 from tfxla.runtimes.releases import DEFAULT_VERSION, release_of
-from tfxla.runtimes.tables import CPU, GPU, XLA_CPU, XLA_GPU, Tables, tables_of
+from tfxla.runtimes.tables import CPU, GPU, Tables, tables_of
 
 
 @dataclass(frozen=True)
@@ -98,9 +99,9 @@ def _inspect_graph(graph: Graph, tables: Tables) -> GraphReport:
     no_cpu, no_gpu = (without_kernel(plain, tables, device) for device in (CPU, GPU))
     cpu_summary, gpu_summary = _summarise(no_cpu), _summarise(no_gpu)
     findings = [
-        *_xla_findings(marks, xla_only, tables),
-        *_failing_compilations(reaches, tables),
-        *_kernel_findings(no_cpu, tables),
+        *xla_findings(marks, xla_only, tables),
+        *failing_compilations(reaches, tables),
+        *kernel_findings(no_cpu, tables),
         *find_traps(graph, reaches, tables),
     ]
     # All that --add would compile.
@@ -139,59 +140,6 @@ def _signature(graph: Graph, name: str, tables: Tables) -> SignatureReport:
         compilable=bool(calls or loose) and not in_the_way,
         compile_blockers=tuple(in_the_way),
     )
-
-
-def _xla_findings(
-    marks: list[ExplainedMark], xla_only: list[Evidence], tables: Tables
-) -> list[Finding]:
-    where = "a GPU without XLA"
-    if tables.release.is_0x:
-        where += ", as users of TensorFlow Java 0.x report"
-    if xla_only:
-        message = f"The model cannot be stripped of XLA, so it fails on {where}."
-        return found("needs_xla", WARNING, message, blockers.strip_remedy(xla_only), xla_only)
-    by_path = {mark.path: mark for mark in marks if mark.compiles}
-    return found(
-        "xla_marks",
-        WARNING,
-        f"The model asks for XLA, so it compiles for each new shape, and fails on {where}.",
-        "Unless that is intended, strip it with tfxla-rewrite, or load it with XlaMode.OFF.",
-        [Evidence(m.attribute, m.place, m.path, f"from {m.origin}") for m in by_path.values()],
-    )
-
-
-def _failing_compilations(reaches: list[Reach], tables: Tables) -> Iterator[Finding]:
-    on_cpu, on_gpu = (
-        [
-            blocker
-            for reach in reaches
-            for blocker in blockers.compile_blockers(compiled_calls(reach), reach, tables, device)
-        ]
-        for device in (XLA_CPU, XLA_GPU)
-    )
-    on_both = set(on_cpu) & set(on_gpu)
-    for severity, where, evidence in [
-        (ERROR, "", [blocker for blocker in on_cpu if blocker in on_both]),
-        (WARNING, " for a CPU", [blocker for blocker in on_cpu if blocker not in on_both]),
-        (WARNING, " for a GPU", [blocker for blocker in on_gpu if blocker not in on_both]),
-    ]:
-        message = f"A function is marked to compile, but XLA cannot compile it{where}."
-        remedy = "Strip it with tfxla-rewrite, or load it with XlaMode.OFF."
-        yield from found("cannot_compile", severity, message, remedy, evidence)
-
-
-def _kernel_findings(no_cpu: list[Site], tables: Tables) -> Iterator[Finding]:
-    nowhere = without_kernel(no_cpu, tables, GPU)
-    gpu_only = [
-        s for s in no_cpu if tables.has_kernel(s.node, GPU) and not s.node.op.startswith("CudnnRNN")
-    ]
-    for severity, message, sites in [
-        (ERROR, "Some ops have no kernel on any device.", nowhere),
-        (WARNING, "Some ops run on a GPU only.", gpu_only),
-    ]:
-        evidence = [Evidence.at(s, f"has no CPU kernel{blockers.types_of(s)}") for s in sites]
-        remedy = "Export with other ops or types, or see whether tfxla-rewrite --add compiles them."
-        yield from found("no_kernel", severity, message, remedy, evidence)
 
 
 def _summarise(sites: Iterable[Site]) -> tuple[MissingKernel, ...]:

@@ -13,7 +13,6 @@ from tfxla.analysis.compatibility import oldest_release
 from tfxla.errors import TfxlaError
 from tfxla.graph.index import Graph
 from tfxla.graph.marks import find_marks
-from tfxla.graph.reading import read_model
 from tfxla.jvm.runtime import Runtime
 from tfxla.measure.evaluator import JavaEvaluator
 from tfxla.measure.tuning import steps
@@ -73,6 +72,7 @@ class Forms:
     def __init__(
         self,
         source: ModelFolder,
+        saved: SavedModel,
         tags: tuple[str, ...],
         signature: str,
         runtime: Runtime,
@@ -81,7 +81,7 @@ class Forms:
         self._source, self._tags, self._signature = source, tags, signature
         self._runtime, self._scratch = runtime, scratch
         self._written: dict[Form, Written] = {}
-        self._saved = read_model(source)
+        self._saved = saved
         release = RELEASES[-1] if runtime.classpath else release_of(runtime.tf_java)
         self._tables = tables_of(release)
         self.warnings: list[str] = []

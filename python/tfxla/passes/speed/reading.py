@@ -3,22 +3,16 @@
 from collections.abc import Mapping
 from graphlib import CycleError, TopologicalSorter
 
+from tfxla.analysis.state import STATE_OPS, changes_state
 from tfxla.graph import attrs
-from tfxla.graph.index import BRANCH_OPS, CALL_OPS, LOOP_OPS, Body, Graph, Site, node_name
+from tfxla.graph.index import CALL_OPS, Body, Graph, Site, node_name
 from tfxla.graph.index import data_inputs as inputs_of
-from tfxla.graph.reach import Reach
 from tfxla.graph.shapes import record_shape, recorded_shape
 from tfxla.graph.tensors import to_array
 from tfxla.model.schema import NodeDef
 from tfxla.passes.speed.flow import GIVEN, INT32, Flow, Op, Value, constant
 from tfxla.runtimes.tables import Tables
 
-_STATE = frozenset({"VarHandleOp", "VariableV2", "HashTableV2", "MutableHashTableV2"})
-_READS = frozenset(
-    {"ReadVariableOp", "ResourceGather", "ResourceGatherNd", "VariableShape"}
-    | {"LookupTableFindV2", "LookupTableSizeV2", "Assert", "CheckNumerics", "PrintV2"}
-)
-_HARMLESS = _STATE | _READS | CALL_OPS | BRANCH_OPS | LOOP_OPS
 _CHECKS = frozenset({"Assert", "PrintV2", "CheckNumerics", "If", "Case", "While"})
 _TF1_CONTROL_FLOW = frozenset({"Switch", "Merge", "Enter", "Exit", "NextIteration"})
 _MOST_OPS = 200_000
@@ -26,18 +20,6 @@ _MOST_OPS = 200_000
 
 class NotFlat(Exception):
     """Why a signature cannot be read as a flow."""
-
-
-def changes_state(graph: Graph, signature: str, tables: Tables) -> str | None:
-    """An op by which one call may affect the next, as an update or a random number does."""
-    for site in Reach.of_signature(graph, signature).sites:
-        op = site.node.op
-        writes = op.startswith(("Assign", "Apply")) or "use_locking" in site.node.attr
-        own_to_the_call = op.startswith(("TensorArray", "Xla"))
-        stateful = op in tables.ops and tables.ops[op].is_stateful
-        if writes or (stateful and op not in _HARMLESS and not own_to_the_call):
-            return op
-    return None
 
 
 def read_flow(graph: Graph, signature: str, tables: Tables) -> Flow:
@@ -54,7 +36,9 @@ def read_flow(graph: Graph, signature: str, tables: Tables) -> Flow:
     }
     if any(site.node.name in fed_elsewhere for site in sites):
         raise NotFlat("another signature feeds one of its inner tensors")
-    given = fed | {s.node.name for s in sites if s.node.op in _STATE or s.node.op == "Placeholder"}
+    given = fed | {
+        s.node.name for s in sites if s.node.op in STATE_OPS or s.node.op == "Placeholder"
+    }
     fetched = sorted({node_name(info.name) for info in definition.outputs.values()} - given)
     if not fetched or any(name not in graph.main.nodes for name in fetched):
         raise NotFlat("its outputs are not plain tensors")

@@ -17,8 +17,7 @@ import org.tensorflow.proto.OpDef;
 final class StateInventory {
   private static final String SHARED_NAME = "shared_name";
   private static final String ANONYMOUS = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
-  private static final List<String> VARIABLES =
-      Arrays.asList("VarHandleOp", "VariableV2", "Variable");
+
   private static final Pattern TABLE =
       Pattern.compile("(HashTable|MutableHashTable(OfTensors)?|MutableDenseHashTable)(V2)?");
 
@@ -51,14 +50,14 @@ final class StateInventory {
   static String resourceName(NodeDef node) {
     String shared = Attrs.text(node, SHARED_NAME);
     boolean byNodeName =
-        VARIABLES.contains(node.getOp()) || Attrs.get(node, "use_node_name_sharing").getB();
+        GraphIndex.isVariable(node) || Attrs.get(node, "use_node_name_sharing").getB();
     return shared.isEmpty() && byNodeName ? node.getName() : shared;
   }
 
   private void classify(Site site) {
     NodeDef node = site.node;
     String op = node.getOp();
-    if (VARIABLES.contains(op)) {
+    if (GraphIndex.isVariable(node)) {
       addVariable(site);
     } else if (TABLE.matcher(op).matches()) {
       addTable(site);

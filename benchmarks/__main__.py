@@ -3,9 +3,16 @@
 import argparse
 import os
 
-from benchmarks import cures, modes, rivals, serving
+from benchmarks import cures, modes, rivals, scale, serving, spark
 
-_SUITES = {"modes": modes, "serving": serving, "cures": cures, "rivals": rivals}
+_SUITES = {
+    "modes": modes,
+    "serving": serving,
+    "cures": cures,
+    "rivals": rivals,
+    "scale": scale,
+    "spark": spark,
+}
 
 parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
 parser.add_argument("suite", nargs="*", help=f"any of {', '.join(_SUITES)} (default: all)")

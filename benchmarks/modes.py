@@ -1,13 +1,11 @@
 """Load, first call and steady state from Java, against each model as it was exported."""
 
-import shutil
 import tempfile
 from pathlib import Path
 from statistics import median
 
 import numpy as np
 
-from benchmarks.commands import time_command
 from benchmarks.table import print_head, print_row
 from benchmarks.timing import Contender, largest_difference, race
 from testbed.models import exported
@@ -72,9 +70,3 @@ def run() -> None:
             results = java.call(race, contenders(folder, Path(scratch)), inputs, _ROUNDS)
         for contender in results:
             print_row(*row(title, contender, results[0]))
-
-    print("\nWav2Vec2, whole process:")
-    with tempfile.TemporaryDirectory() as scratch:
-        copy = shutil.copytree(folders["wav2vec2"], Path(scratch, "model"))
-        print(time_command(copy, "tfxla-rewrite"))
-        print(time_command(copy, "tfxla", "inspect"))

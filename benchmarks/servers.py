@@ -19,7 +19,7 @@ from tfxla.jvm.classpath import classpath, resolve
 from tfxla.jvm.process import JavaProcess, resident_bytes
 
 STOCK, TUNED, PYTHON, ONNX = "stock", "tfxla tuned", "Python, jit_compile", "ONNX Runtime"
-_ONNX_RUNTIME = ("com.microsoft.onnxruntime", "onnxruntime", "1.23.2", "")
+ONNX_RUNTIME = ("com.microsoft.onnxruntime", "onnxruntime", "1.23.2", "")
 _calls: list[Callable[[bool], Any]] = []
 _open = ExitStack()
 
@@ -39,7 +39,7 @@ class Server(ExitStack):
             self.load, self.first_call, output = self._ask("")
             self.output = np.array(output)
         else:
-            jars = resolve(kind, _ONNX_RUNTIME) if kind == ONNX else classpath()
+            jars = resolve(kind, ONNX_RUNTIME) if kind == ONNX else classpath()
             self._java = self.enter_context(JavaProcess(jars))
             self.load, self.first_call, self.output = self._java.call(_start, kind, model, inputs)
 

@@ -14,6 +14,7 @@ import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Encoders;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
+import org.apache.spark.sql.streaming.Trigger;
 
 /** Runs in the folder that test_cluster.py prepared. Each line it prints is a name and a value. */
 public final class Scenarios {
@@ -26,6 +27,7 @@ public final class Scenarios {
     spark.sparkContext().setLogLevel("ERROR");
     bucketedText();
     everyType();
+    streamed();
     refusals();
     Class.forName("Embed").getMethod("main", String[].class).invoke(null, (Object) arguments);
   }
@@ -123,6 +125,23 @@ public final class Scenarios {
               .toJSON()
               .first());
     }
+  }
+
+  /** The model has an asset, and on Spark 4 a stream runs in a session of its own. */
+  private static void streamed() throws Exception {
+    Dataset<Row> words = spark.readStream().text("words").toDF("words");
+    try (XlaTransformer model =
+        XlaTransformer.builder().load(spark, new File("vocabulary").toURI().toString())) {
+      model
+          .transform(words)
+          .writeStream()
+          .format("memory")
+          .queryName("streamed")
+          .trigger(Trigger.AvailableNow())
+          .start()
+          .awaitTermination();
+    }
+    tell("streamed", spark.table("streamed").select("y").toJSON().collectAsList());
   }
 
   private static void refusals() throws Exception {

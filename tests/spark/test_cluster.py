@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import zipfile
 from pathlib import Path
 
@@ -17,10 +18,13 @@ from testbed.spark import SCALA, Spark
 from tfxla.jvm.bundle import Bundle
 from tfxla.jvm.classpath import classpath, resolve
 from tfxla.jvm.driver import tensors
+from tfxla.model.files import digest
+from tfxla.model.folder import locate
+from tfxla.model.plan import Hardware, Plan, ProcessSettings, SessionSettings
 
 pytestmark = pytest.mark.slow
 
-MODELS = ("text", "every_type", "mixes_rows", "with_total", "speech")
+MODELS = ("text", "every_type", "mixes_rows", "with_total", "speech", "vocabulary")
 # Up to 16 tokens have buckets.
 TEXTS = [
     {name: value[row : row + 1] for name, value in text(12, length).items()}
@@ -58,6 +62,10 @@ def spark(request, tmp_path_factory):
         )
         write_lines(spark.folder / f"{file}.json", ({"id": n, **row} for n, row in enumerate(rows)))
     write_lines(spark.folder / "speech.json", ({"audio": clip[0].tolist()} for clip in CLIPS))
+    (spark.folder / "words").mkdir()
+    (spark.folder / "words/0.txt").write_text(
+        "\n".join(exported("vocabulary").inputs()["words"].astype(str))
+    )
     return spark
 
 
@@ -145,6 +153,11 @@ def test_every_type_goes_in_and_comes_out(shown):
     assert json.loads(shown["words"])["upper"][::2] == ["AB", ""]
 
 
+def test_a_stream_runs_through_a_model_with_assets(shown):
+    rows = [row["y"] for row in json.loads(shown["streamed"])]
+    np.testing.assert_allclose(rows, exported("vocabulary").outputs()["y"], atol=1e-4)
+
+
 def test_a_model_that_mixes_rows_can_run_each_alone(shown):
     assert json.loads(shown["alone"]) == [{"y": [0, 0, 0, 0]}] * 5
 
@@ -185,11 +198,32 @@ def test_spark_brings_no_protobuf_of_its_own(spark, shown):
     assert {Path(origin).name for _, origin in json.loads(shown["protobuf"])} == {ours}
 
 
+def with_plan(parent):
+    folder = locate(shutil.copytree(exported("text").folder, parent / "planned"))
+    settings = (SessionSettings(), ProcessSettings(pooled_memory=True))
+    hardware = Hardware("1.1.0", "CPU", "any", 1)
+    plan = Plan(digest(folder.graph), hardware, ("serve",), "AS_SAVED", *settings, (), (), ())
+    folder.plan.parent.mkdir()
+    folder.plan.write_bytes(plan.to_bytes())
+    return folder.path
+
+
 @pytest.mark.parametrize("spark", ["3.5.10"], indirect=True)
-def test_an_old_protobuf_on_the_cluster_is_named_and_the_remedy_works(spark):
+def test_an_old_protobuf_is_named_and_past_it_the_plan_is_followed(spark):
     (old,) = resolve("Hadoop's protobuf", ("com.google.protobuf", "protobuf-java", "2.5.0", ""))
-    settings = {"spark.executor.extraClassPath": str(old), "spark.executor.memory": "768m"}
-    application = ["--class", "Embed", "application.jar", "text", "tokens.json", "cured"]
+    settings = {
+        "spark.executor.extraClassPath": str(old),
+        "spark.executor.memory": "768m",
+        "spark.executorEnv.TF_CPP_VMODULE": "process_state=2",
+    }
+    application = [
+        "--class",
+        "Embed",
+        "application.jar",
+        with_plan(spark.folder),
+        "tokens.json",
+        "cured",
+    ]
     with pytest.raises(RuntimeError, match="own protobuf may hide") as failure:
         spark.submit("local-cluster[1,1,768]", libraries(), settings, *application)
     settings[re.search(r"Set (\S+)=true", str(failure.value))[1]] = "true"
@@ -197,3 +231,5 @@ def test_an_old_protobuf_on_the_cluster_is_named_and_the_remedy_works(spark):
         spark.submit("local-cluster[1,1,768]", libraries(), settings, *application)
         == "compilations 4\n"
     )
+    log = max(spark.folder.glob("work/app-*/0/stderr")).read_text()
+    assert "Using BFCAllocator" in log  # the plan's pooled memory

@@ -1,0 +1,35 @@
+"""2,000 MiniLM rows of 5 to 32 tokens, on Spark in local mode with two tasks."""
+
+import math
+import tempfile
+from collections import defaultdict
+from pathlib import Path
+from statistics import median
+
+from benchmarks.table import print_head, print_row
+from scripts.build_jars import built_jar
+from testbed.models import exported
+from testbed.spark import Spark
+from tfxla.jvm.classpath import classpath
+
+_ROWS, _LONGEST, _ROUNDS = 2000, 32, 6
+
+
+def run() -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        spark, jars = Spark("3.5.10", Path(scratch)), [built_jar("spark"), *classpath()]
+        application = spark.build([Path(__file__).with_name("SparkRace.java")], jars)
+        arguments = (application, exported("minilm").folder, _ROWS, _LONGEST, _ROUNDS)
+        settings = {"spark.driver.memory": "2g"}
+        printed = spark.submit("local[2]", jars, settings, "--class", "SparkRace", *arguments)
+    lines = [line.split("\t") for line in printed.splitlines()]
+    rounds = defaultdict(list)
+    for way, seconds, checksum in lines:
+        if not math.isclose(float(checksum), float(lines[0][2]), rel_tol=1e-4):
+            raise RuntimeError(f"{way} gives other answers")
+        rounds[way].append(float(seconds))
+    print_head("Served by", "Rows a second", "Speed-up (range of rounds)")
+    for way, own in rounds.items():
+        ratios = [a / b for a, b in zip(rounds[lines[0][0]], own, strict=True)][1:]  # once warm
+        spread = f"{median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
+        print_row(way, f"{_ROWS / median(own[1:]):.0f}", spread)

@@ -9,6 +9,7 @@ from support.jvms import observe
 from support.models import Copy, nodes, ops, read
 from testbed.models import exported, run_tensorflow
 from tfxla import Runtime, TfxlaError
+from tfxla.graph.reading import read_model
 from tfxla.measure.tuning.forms import FOLDED, IN_PARTS, WHOLE, Form, Forms, Unsuitable
 from tfxla.model.copying import write_copy
 from tfxla.model.folder import locate
@@ -23,7 +24,9 @@ def made(tmp_path_factory):
         source, output = locate(exported(name).folder), tmp_path_factory.mktemp(name) / "model"
         if name not in makers:
             scratch = tmp_path_factory.mktemp("forms")
-            makers[name] = Forms(source, ("serve",), "serving_default", Runtime(), scratch)
+            makers[name] = Forms(
+                source, read_model(source), ("serve",), "serving_default", Runtime(), scratch
+            )
         write_copy(source, output, makers[name].written(Form(*form)).change(None))
         return Copy(output, name)
 
@@ -61,7 +64,9 @@ def test_winograd_gives_the_convolutions_answers(jvms, made, onednn):
 @pytest.mark.parametrize("release", ["0.4.0"])
 def test_oldest_release_runs_a_tuned_form(java, release, tmp_path):
     source = locate(exported("attention").folder)
-    forms = Forms(source, ("serve",), "serving_default", Runtime(release), tmp_path)
+    forms = Forms(
+        source, read_model(source), ("serve",), "serving_default", Runtime(release), tmp_path
+    )
     model = Copy(forms.written(Form(IN_PARTS)).folder.path, "attention")
     model.check(java.call(observe, model.folder, model.inputs).outputs)
 

@@ -5,9 +5,11 @@ import dev.tfxla.XlaAxis;
 import dev.tfxla.XlaMode;
 import dev.tfxla.spark.XlaTransformer;
 import java.io.File;
+import java.lang.reflect.Field;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
+import java.util.Map;
 import org.apache.spark.api.java.function.FilterFunction;
 import org.apache.spark.api.java.function.MapFunction;
 import org.apache.spark.sql.Dataset;
@@ -54,6 +56,7 @@ public final class Scenarios {
       tell("counts", counts(model));
       model.transform(data).foreach(row -> {});
       tell("counts_again", counts(model));
+      tell("loaded", onExecutors(unused -> "" + modelsLoaded()));
       tell("dumped", onExecutors(unused -> "" + programsDumped()));
 
       String marker = new File("halted").getAbsolutePath();
@@ -90,6 +93,7 @@ public final class Scenarios {
         builder.options(planned -> planned.axisBuckets(tokens(1))).load(spark, "text")) {
       refusal("wrong_fill", () -> model.transform(rows).first());
     }
+    tell("loaded_after_close", onExecutors(unused -> "" + modelsLoaded()));
     tell("protobuf", onExecutors(unused -> origin("com.google.protobuf.Message")));
   }
 
@@ -189,6 +193,19 @@ public final class Scenarios {
         .list(
             (folder, name) -> name.endsWith("before_optimizations.txt") && !name.contains("probe"))
         .length;
+  }
+
+  private static int modelsLoaded() throws ReflectiveOperationException {
+    Class<?> shared = Class.forName("dev.tfxla.spark.SharedModel");
+    Field all = shared.getDeclaredField("BY_ARCHIVE");
+    Field loaded = shared.getDeclaredField("loaded");
+    all.setAccessible(true);
+    loaded.setAccessible(true);
+    int count = 0;
+    for (Object each : ((Map<?, ?>) all.get(null)).values()) {
+      count += loaded.get(each) == null ? 0 : 1;
+    }
+    return count;
   }
 
   private static String origin(String name) throws ClassNotFoundException {

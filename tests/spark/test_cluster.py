@@ -130,6 +130,14 @@ def test_each_executor_loads_once_and_compiles_each_bucket_once(shown):
     assert list(dict(json.loads(shown["dumped"])).values()) == ["4", "4"]
 
 
+def test_close_frees_the_model_and_the_driver_never_loads_tensorflow(spark, shown):
+    for moment, count in [("loaded", "1"), ("loaded_after_close", "0")]:
+        assert list(dict(json.loads(shown[moment])).values()) == [count, count]
+    loading = "Reading SavedModel"
+    assert loading in next(spark.folder.glob("work/*/0/stderr")).read_text()
+    assert loading not in (spark.folder / "driver.log").read_text()
+
+
 def test_without_buckets_or_xla_the_answers_are_the_same(shown, expected):
     assert_answers(json.loads(shown["uncompiled"]), expected, vector="pooled")
     assert json.loads(shown["uncompiled_counts"])[1] == 0

@@ -78,7 +78,7 @@ final class PartitionRun implements MapPartitionsFunction<Row, Row> {
         Map<String, Cell> cells = read(row, model);
         rows.add(row);
         inputs.add(cells);
-        values += size(cells) + madePerRow;
+        values += size(cells) + madePerRow + sizeOfBlobs(row);
       }
       List<Map<String, Cell>> outputs = model.call(inputs);
       for (int i = 0; i < rows.size(); i++) {
@@ -112,6 +112,17 @@ final class PartitionRun implements MapPartitionsFunction<Row, Row> {
       }
       return RowFactory.create(values);
     }
+  }
+
+  /** A row often still carries the file that its inputs were decoded from. */
+  private static long sizeOfBlobs(Row row) {
+    long bytes = 0;
+    for (int i = 0; i < row.length(); i++) {
+      Object value = row.get(i);
+      bytes += value instanceof byte[] ? ((byte[]) value).length : 0;
+      bytes += value instanceof String ? ((String) value).length() : 0;
+    }
+    return bytes / Float.BYTES;
   }
 
   private static long size(Map<String, Cell> cells) {

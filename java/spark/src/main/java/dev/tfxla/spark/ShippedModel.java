@@ -92,7 +92,6 @@ final class ShippedModel implements Serializable {
 
   /** On an executor. The caller closes its use of the model. */
   SharedModel.Use use() {
-    closedBefore.forEach(SharedModel::release);
     return SharedModel.use(archive.name, this::load);
   }
 
@@ -109,6 +108,7 @@ final class ShippedModel implements Serializable {
   }
 
   private RowModel load() {
+    closedBefore.forEach(SharedModel::release);
     // JavaCPP would cap the process at four times the heap, which is small on an executor.
     System.getProperties().putIfAbsent(MEMORY_CAP, "0");
     Path path = archive.unpack();

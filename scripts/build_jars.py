@@ -1,5 +1,6 @@
 """Builds the Java modules, and copies their jars into the Python package. Arguments go to Maven."""
 
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -30,7 +31,7 @@ def built_jar(module: str) -> Path:
 if __name__ == "__main__":
     try:
         for line in build_jars(*sys.argv[1:]).splitlines():
-            if "Tests run:" in line:
+            if re.search(r"Tests run: .*\d$|Installing .*\d\.jar$", line):
                 print(line)
     except TfxlaError as error:
         sys.exit(str(error))

@@ -12,7 +12,14 @@ _DIST = ROOT / "dist"
 
 def package(*arguments: str) -> None:
     shutil.rmtree(_DIST, ignore_errors=True)
-    subprocess.run([sys.executable, "-m", "hatchling", "build"], cwd=ROOT, check=True)
+    command = [sys.executable, "-m", "hatchling", "build"]
+    built = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    if built.returncode:
+        raise TfxlaError(
+            "The wheel could not be built.",
+            "Its build printed the lines above.",
+            built.stderr.splitlines()[-20:],
+        )
     build_jars("-Prelease", "-Dmaven.test.skip=true", *(arguments or ["package"]))
     for jar in map(built_jar, ("tf1", "tf0", "spark")):
         for kind in ("", "-sources", "-javadoc"):

@@ -107,7 +107,7 @@ def test_what_gives_a_shape_stays_a_constant(jvms, models):
 
 
 def test_java_is_needed_only_to_compute(models, tmp_path):
-    env = {**NO_JAVA, "TFXLA_CACHE": str(tmp_path)}
+    env = {**NO_JAVA, "TFXLA_SCRATCH": str(tmp_path)}
     run("tfxla-rewrite", models("large_constants").folder, "--add", env=env)
     shown = run("tfxla-rewrite", models("constant_work").folder, "--add", env=env, status=1).stderr
     assert "--skip-cure precompute" in shown

@@ -17,6 +17,7 @@ import pytest
 from support.commands import BIN, run
 from support.models import snapshot
 from tfxla import Runtime, TfxlaError, rewrite, undo
+from tfxla.model import files
 from tfxla.model.copying import write_copy
 from tfxla.model.folder import Change, locate
 from tfxla.model.locking import locked
@@ -95,6 +96,19 @@ def test_a_kill_at_any_step_of_writing_a_tuned_copy_leaves_all_of_it_or_none(
         if not (state / "out").exists():
             write_copy(locate(folder), state / "out", change)
         assert snapshot(state) == snapshot(parent)
+
+
+@pytest.mark.parametrize("to_copy", [False, True])
+@pytest.mark.parametrize("failing", ["write", "copy"])
+def test_a_full_disk_changes_nothing(folder, tmp_path, monkeypatch, failing, to_copy):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    before = snapshot(tmp_path)
+    monkeypatch.setattr(files, failing, full)
+    with pytest.raises(TfxlaError, match="No space left"):
+        rewrite(folder, output=tmp_path / "out" if to_copy else None)
+    assert snapshot(tmp_path) == before
 
 
 @pytest.mark.parametrize("to_copy", [False, True])
@@ -186,6 +200,8 @@ def test_a_stopped_tune_leaves_nothing_that_the_next_run_does_not_clear(
     command = [BIN / "tfxla", "tune", folder, "-o", tmp_path / "out"]
     heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a background job ignores it
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=heed) as process:
+        if how == signal.SIGINT:  # later on, when there are rewritten copies to clear too
+            next(line for line in process.stderr if "trying folded" in line)
         wait_until(lambda: list(scratch.rglob("tfxla.json")) and len(processes_using(scratch)) > 1)
         process.send_signal(how)
         assert "Traceback" not in process.stderr.read()
@@ -218,6 +234,7 @@ def test_a_child_that_aborts_or_hangs_leaves_nothing(
         java.timeout = 1 if arguments else None
         with pytest.raises(TfxlaError, match=expected):
             java.call(function, *arguments)
+        assert not java.is_alive
     assert not processes_using(scratch)
     assert not [*scratch.iterdir(), *Path("/tmp").glob(f"hsperfdata_*/{pid}")]
 

@@ -131,6 +131,13 @@ def test_flood_of_empty_nodes_is_refused(models, count, cause):
     (folder / "saved_model.pb").unlink()
 
 
+def test_flood_of_text_messages_is_refused(models):
+    folder = models("plain").folder
+    (folder / "saved_model.pb").unlink()
+    (folder / "saved_model.pbtxt").write_bytes(b"{" * (limits.TEXT_GRAPH_MESSAGES + 1))
+    assert "20,000,000 messages" in capped("tfxla", "inspect", folder)
+
+
 def test_large_graph_within_the_limits_is_read(models):
     folder = models("speech").folder
     with editing(folder) as model:
@@ -201,3 +208,14 @@ def test_inputs_file_that_expands_is_refused(tmp_path, method, contents, claimed
         archive.filelist[0].file_size = claimed or len(contents)
     with pytest.raises(TfxlaError, match=cause):
         read_inputs(tmp_path / "x.npz")
+
+
+def test_inputs_file_with_too_many_arrays_or_values_is_refused(tmp_path, monkeypatch):
+    np.savez(tmp_path / "arrays.npz", *range(limits.INPUT_ARRAYS + 1))
+    with pytest.raises(TfxlaError, match="more than 10,000 arrays"):
+        read_inputs(tmp_path / "arrays.npz")
+
+    monkeypatch.setattr(limits, "INPUT_VALUES", 5)
+    np.savez(tmp_path / "values.npz", np.zeros(3), np.zeros(3))
+    with pytest.raises(TfxlaError, match="more than 5 values"):
+        read_inputs(tmp_path / "values.npz")

@@ -111,15 +111,19 @@ def test_the_main_job_runs_from_a_git_url(repository, models, tmp_path):
     commands = install(tmp_path / "venv", f"git+{repository.as_uri()}")
     shown = output(commands / "tfxla-rewrite", models("speech").folder, "--verify", cwd=tmp_path)
     assert "The answers are the same" in shown
-    line = output(commands / "tfxla", "classpath", "--tf-java", "0.4.0", cwd=tmp_path)
-    jar = Path(line.split(os.pathsep)[0])
-    assert jar.is_relative_to(tmp_path / "venv")
-    assert "dev/tfxla/XlaOptions.class" in zipfile.ZipFile(jar).namelist()
+    for release in ("0.4.0", "1.1.0"):
+        line = output(commands / "tfxla", "classpath", "--tf-java", release, cwd=tmp_path)
+        jar = Path(line.split(os.pathsep)[0])
+        assert jar.is_relative_to(tmp_path / "venv")
+        assert "dev/tfxla/XlaOptions.class" in zipfile.ZipFile(jar).namelist()
 
 
 def test_the_source_distribution_installs_without_a_jdk(dist, models, tmp_path):
     bare = {"PATH": "", "JAVA_HOME": ""}
     commands = install(tmp_path / "venv", next(dist.glob("*.tar.gz")), PIP_NO_CACHE_DIR="1", **bare)
+    (package,) = commands.parent.glob("lib/*/site-packages/tfxla")
+    assert (package / "model/schema.binpb").is_file()
+    assert not list(package.rglob("*.jar"))
     folder = models("speech").folder
     assert "To undo" in output(commands / "tfxla-rewrite", folder, env=bare)
     assert "XLA marks: 0" in output(commands / "tfxla", "inspect", folder, env=bare)

@@ -159,6 +159,7 @@ public final class Scenarios {
     XlaTransformer.Options alone = planned -> planned.mode(XlaMode.COMPILE).batchBuckets(1);
     try (XlaTransformer model = XlaTransformer.builder().options(alone).load(spark, "mixes_rows")) {
       tell("alone", model.transform(data).select("y").toJSON().collectAsList());
+      tell("alone_counts", counts(model));
     }
     try (XlaTransformer model = XlaTransformer.builder().load(spark, "speech")) {
       tell(

@@ -26,10 +26,10 @@ def wav_file(number: str) -> Path:
 
 def clip(number: str) -> tuple[NDArray[np.float32], str]:
     """A batch of one clip, normalised as Wav2Vec2 expects, and its transcript."""
-    folder = _folder()
-    with wave.open(str(wav_file(number))) as file:
+    path = wav_file(number)
+    with wave.open(str(path)) as file:
         samples = np.frombuffer(file.readframes(file.getnframes()), "<i2").astype(np.float32)
-    line = re.search(rf"<s> (.*) </s> \(.*-{number}\)", (folder / "transcription").read_text())
+    line = re.search(rf"<s> (.*) </s> \(.*-{number}\)", path.with_name("transcription").read_text())
     assert line
     return ((samples - samples.mean()) / samples.std())[None], line[1].strip()
 

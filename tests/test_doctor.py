@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from support.commands import report, run
+from support.commands import joined, report, run
 from support.jvms import skipping_where_unavailable
 from testbed import stand_in_gpu
 from tfxla import Runtime, doctor
@@ -29,7 +29,7 @@ def test_cpu_is_healthy_on_every_release(release):
 
 
 def test_java_command_needs_no_python_and_can_require_a_gpu():
-    jars = os.pathsep.join(map(str, classpath()))
+    jars = joined(classpath())
     command = [require_java(), "-cp", jars, "dev.tfxla.XlaDoctor", "--require-gpu"]
     env = {"XLA_FLAGS": "--xla_cpu_enable_fast_math=false", "SECRET": "hidden"}
     result = subprocess.run(command, capture_output=True, text=True, env=env)
@@ -65,7 +65,7 @@ def test_abort_is_part_of_the_report():
 
 
 def test_class_path_without_natives_or_without_tensorflow(tmp_path):
-    jars = os.pathsep.join(str(jar) for jar in classpath() if "-1.1.0-" not in jar.name)
+    jars = joined(jar for jar in classpath() if "-1.1.0-" not in jar.name)
     assert kinds(report("tfxla", "doctor", "--classpath", jars, status=1)) == {
         "no_natives": "error"
     }

@@ -2,12 +2,11 @@
 
 import os
 import re
-import subprocess
 import sys
 
 import pytest
 
-from support.commands import output
+from support.commands import joined, output
 from support.manual import examples
 from testbed.models import ROOT, exported
 from tfxla.jvm.classpath import classpath
@@ -30,12 +29,11 @@ def test_readme_lists_every_page():
 @pytest.mark.slow
 def test_bert_set_up_runs(tmp_path):
     (tmp_path / "Bert.java").write_text(examples("docs/java/serving.md", "java")[0])
-    jars = os.pathsep.join(map(str, classpath()))
+    jars = joined(classpath())
     command = [require_java(), "-cp", jars, "Bert.java", exported("minilm").folder, "cache"]
-    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-    assert result.returncode == 0, result.stderr[-2000:]
-    assert "[1, 3, 384]" in result.stdout
-    assert "1 calls, 3 compilations" in result.stdout
+    shown = output(*command, cwd=tmp_path)
+    assert "[1, 3, 384]" in shown
+    assert "1 calls, 3 compilations" in shown
     assert list((tmp_path / "cache").glob("v1-*/*"))
 
 

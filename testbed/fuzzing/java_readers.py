@@ -1,6 +1,5 @@
 """One case for each reader in the Java library. They run inside a `JavaProcess`."""
 
-import hashlib
 import json
 import shutil
 from collections.abc import Iterator
@@ -16,6 +15,7 @@ from tfxla import TfxlaError
 from tfxla.jvm.driver import builder, java, java_path
 from tfxla.measure.tuning.steps import hardware
 from tfxla.model import plan as plans
+from tfxla.model.files import digest
 
 
 def plan(random: Random, folder: Path) -> None:
@@ -25,7 +25,7 @@ def plan(random: Random, folder: Path) -> None:
         (4,), tuple(plans.PaddedInput(n, 1) for n in names), (plans.TrimmedOutput("hidden", 1),)
     )
     data = plans.Plan(
-        hashlib.sha256((folder / "saved_model.pb").read_bytes()).hexdigest(),
+        str(digest(folder / "saved_model.pb")),
         *(hardware(), ("serve",), "AS_SAVED", plans.SessionSettings(), plans.ProcessSettings()),
         *((2,), (axis,), ({name: plans.WarmUpInput("DT_INT32", (1, 3)) for name in names},)),
     ).to_bytes()

@@ -1,6 +1,7 @@
 """Reads and serialises the graph file."""
 
 import itertools
+from collections.abc import Iterator
 
 from google.protobuf import message, text_format
 
@@ -39,12 +40,7 @@ def parse_model(folder: ModelFolder) -> SavedModel:
         raise TfxlaError(damaged.cause, damaged.remedy, [str(error)[:200]]) from error
     if not model.meta_graphs or not all(meta.graph_def.node for meta in model.meta_graphs):
         raise damaged
-    graphs = [meta.graph_def for meta in model.meta_graphs]
-    bodies = (function.node_def for graph in graphs for function in graph.library.function)
-    counts = itertools.accumulate(
-        len(nodes) + 1 for nodes in itertools.chain((g.node for g in graphs), bodies)
-    )
-    if any(count > limits.NODES for count in counts):
+    if any(total > limits.NODES for total in itertools.accumulate(_node_counts(model))):
         raise TfxlaError(
             f"{folder.graph} is past the limit of {limits.NODES:,} nodes.", limits.DOUBT_IT
         )
@@ -75,6 +71,14 @@ def _read_within_limits(folder: ModelFolder) -> bytes:
             "Export it as saved_model.pb.",
         )
     return data
+
+
+def _node_counts(model: SavedModel) -> Iterator[int]:
+    """Each graph and function counts as a node itself, so that a flood of empty ones is caught."""
+    for meta in model.meta_graphs:
+        yield 1 + len(meta.graph_def.node)
+        for function in meta.graph_def.library.function:
+            yield 1 + len(function.node_def)
 
 
 def _is_text(folder: ModelFolder) -> bool:

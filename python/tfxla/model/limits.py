@@ -1,4 +1,4 @@
-"""The most that tfxla reads. docs/deployment.md lists these, and the Java library has the same."""
+"""The most that tfxla reads. docs/deployment.md lists these, and those that Java shares."""
 
 from pathlib import Path
 

@@ -11,6 +11,7 @@ import java.nio.ByteBuffer;
 import java.nio.ShortBuffer;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.Arrays;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.stream.IntStream;
@@ -53,8 +54,7 @@ public final class Transcribe {
   }
 
   private static float[] normalised(double[] samples) {
-    double mean =
-        IntStream.range(0, samples.length).mapToDouble(i -> samples[i]).average().orElse(0);
+    double mean = Arrays.stream(samples).average().orElse(0);
     double squares = 0;
     for (double sample : samples) {
       squares += (sample - mean) * (sample - mean);

@@ -48,7 +48,8 @@ final class GraphIndex {
   }
 
   static boolean isVariable(NodeDef node) {
-    return node.getOp().matches("VarHandleOp|Variable(V2)?");
+    String op = node.getOp();
+    return op.equals("VarHandleOp") || op.equals("VariableV2") || op.equals("Variable");
   }
 
   /** The node in an input such as {@code ^a}, {@code a:1} or {@code a:output:0}. */

@@ -97,7 +97,7 @@ final class RowBatcher implements RowModel {
   public List<Map<String, Cell>> call(List<Map<String, Cell>> rows) {
     List<Map<String, Block>> blocks =
         rows.stream().map(this::toBlocks).collect(Collectors.toList());
-    Map<Object, List<Integer>> groups = new LinkedHashMap<>();
+    Map<String, List<Integer>> groups = new LinkedHashMap<>();
     for (int i = 0; i < rows.size(); i++) {
       groups.computeIfAbsent(bucketedShapes(blocks.get(i)), key -> new ArrayList<>()).add(i);
     }
@@ -131,7 +131,7 @@ final class RowBatcher implements RowModel {
   }
 
   /** Equal for rows that can share a batch. An empty or oversize row is never padded. */
-  private Object bucketedShapes(Map<String, Block> row) {
+  private String bucketedShapes(Map<String, Block> row) {
     Map<String, long[]> shapes = new TreeMap<>();
     row.forEach((name, block) -> shapes.put(name, block.shape.clone()));
     for (XlaAxis axis : axes) {

@@ -10,7 +10,7 @@ from support.jvms import compilations, observe
 from support.models import assert_same, on_each_release
 from support.serving import compiling, floats, load, open_tensors
 from support.sessions import call as call_bundle
-from support.sessions import logged, newest, placeholder, refusal, runner, stock_bundle, trace, xla
+from support.sessions import logged, newest, placeholder, refusal, stock_bundle, xla
 from testbed.driving import call, compiled_parts
 from tfxla import rewrite
 from tfxla.jvm.driver import builder, java, java_path, tensors, to_array, to_tensor
@@ -83,22 +83,6 @@ def test_compiled_function_leaves_the_op_out():
 
 
 @newest
-def test_live_session_is_left_unclustered_and_told_why(models):
-    model = models("upscaling")
-    with stock_bundle(model.folder) as bundle, logged() as log:
-        xla().enable(bundle.session())
-        assert "was not turned on" in log()
-        assert "ResizeBilinear" in log()
-        model.check(call_bundle(bundle, model.inputs))
-        assert not trace(runner(bundle, model.inputs)).usedXla()
-        strict = builder("AUTO").strict(True).build()
-        with refusal("ResizeBilinear"):
-            strict.applyTo(bundle.session())
-        with refusal("ResizeBilinear"):
-            strict.newSession(bundle.graph())
-
-
-@newest
 @pytest.mark.parametrize("mode", ["AS_SAVED", "AUTO", "COMPILE"])
 def test_what_the_author_compiled_keeps_xlas_answers_past_the_bound(models, mode):
     model = models("upscaling_marked")
@@ -108,10 +92,32 @@ def test_what_the_author_compiled_keeps_xlas_answers_past_the_bound(models, mode
 
 
 @newest
-def test_off_warns_of_other_answers_and_refuses_narrow_sums(models):
-    with logged() as log:
-        load(builder("OFF"), models("upscaling_marked")).close()
-        assert "OFF changes this model's answers" in log()
+def test_off_refuses_other_answers_unless_they_are_accepted(models):
+    model = models("upscaling_marked")
+    path, off = java_path(model.folder), builder("OFF")
+    for way in (off.build().load, off.build().loadBundle):
+        with refusal("ResizeBilinear.*acceptDifferences", kind="ANSWERS_DIFFER"):
+            way(path)
+    with logged() as log, load(off.acceptDifferences(), model) as served:
+        assert not compiled_parts(served, model.inputs)
+        assert "changes this model's answers" in log()
+
+
+@newest
+def test_fallback_changes_no_answer_unless_that_is_accepted(models):
+    model = models("marked_resize_and_text")
+    with load(builder("AS_SAVED"), model) as served:
+        for _ in range(2):
+            with refusal("ResizeBilinear.*acceptDifferences.*AsString", kind="ANSWERS_DIFFER"):
+                call(served, model.inputs)
+        assert not served.stats().fallbacks()
+    with load(builder("AS_SAVED").acceptDifferences(), model) as served:
+        model.check(call(served, model.inputs))
+        assert "answers differ from XLA's" in served.stats().fallbacks()["serving_default"]
+
+
+@newest
+def test_off_refuses_narrow_sums(models):
     model = models("half_pool")
     with refusal("AvgPool.*float16.*Run tfxla-rewrite"):
         load(builder("OFF"), model)

@@ -7,14 +7,18 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import jpype
+import numpy as np
 import pytest
 
 from support.jvms import compilations
+from support.serving import floats
 from support.sessions import (
     call,
     fetch,
     kinds,
     logged,
+    newest,
+    placeholder,
     refusal,
     runner,
     shape,
@@ -24,12 +28,12 @@ from support.sessions import (
     trace,
     xla,
 )
-from tfxla.jvm.driver import builder, java, java_path, proto
+from tfxla.jvm.driver import builder, java, java_path, proto, to_tensor
 
 pytestmark = pytest.mark.usefixtures("in_jvm")
 
 
-@pytest.mark.parametrize("name", ["plain", "flat"])
+@pytest.mark.parametrize("name", ["plain", "flat", "seeded_initialiser"])
 def test_enable_compiles_and_disable_stops_it(loadable, name):
     model = loadable(name)
     with stock_bundle(model.folder) as bundle:
@@ -198,12 +202,177 @@ def test_state_that_cannot_move_is_refused_by_name():
             assert fetch(session.runner().fetch(tf.io.queueSize(queue))) == [1]
 
 
-def test_disable_names_the_marks_and_points_to_off(loadable):
-    model = loadable("speech")
+def test_seeded_sequence_is_refused_and_goes_on(loadable):
+    model = loadable("seeded_noise")
     with stock_bundle(model.folder) as bundle:
-        with refusal(r"pos_conv_embed/PartitionedCall.*XlaMode\.OFF"):
-            xla().disable(bundle.session())
+        expected = [call(bundle, model.inputs)["y"].tolist() for _ in range(3)]
+    with stock_bundle(model.folder) as bundle:
+        assert call(bundle, model.inputs)["y"].tolist() == expected[0]
+        for switch, answer in zip((xla().enable, xla().disable), expected[1:], strict=True):
+            with refusal("sequences again: .*RandomUniform.*as it was", kind="SWITCH_FAILED"):
+                switch(bundle.session())
+            assert call(bundle, model.inputs)["y"].tolist() == answer
+
+
+def test_seeded_initialiser_does_not_block_the_switch():
+    with new_graph() as (graph, tf):
+        seed = java("org.tensorflow.op.random.RandomUniform").seed(jpype.JLong(3))
+
+        def noise(ops):
+            sizes = ops.constant(jpype.JInt[:]([2]))
+            return ops.random.randomUniform(sizes, tensor_type("TFloat32"), seed)
+
+        weights = tf.variable(noise(tf.withInitScope()))
+        with java("org.tensorflow.Session")(graph) as session:
+            (before,) = fetch(session.runner().fetch(weights))
+            xla().enable(session)
+            assert fetch(session.runner().fetch(weights))[0].tolist() == before.tolist()
+            tf.assign(weights, noise(tf))
+            with refusal("sequences again", kind="SWITCH_FAILED"):
+                xla().disable(session)
+
+
+@pytest.mark.parametrize("name", ["upscaling", "upscaling_flat"])
+def test_enable_compiles_around_what_xla_would_change(loadable, name):
+    model = loadable(name)
+    with stock_bundle(model.folder) as bundle:
         model.check(call(bundle, model.inputs))
+        xla().enable(bundle.session())
+        for _ in range(3):
+            model.check(call(bundle, model.inputs))
+        traced = trace(runner(bundle, model.inputs))
+        assert traced.usedXla()
+        assert "ResizeBilinear" in traced.opsOutsideXla()
+
+
+@pytest.mark.parametrize("name", ["speech", "marked_everywhere", "jit_scope", "xla_compile"])
+def test_disable_removes_marks_and_the_graph_keeps_them(loadable, name):
+    model = loadable(name)
+    with stock_bundle(model.folder) as bundle:
+        library = bundle.graph().toGraphDef().getLibrary().getFunctionList()
+        start = compilations()
+        xla().disable(bundle.session())
+        model.check(call(bundle, model.inputs))
+        assert not trace(runner(bundle, model.inputs)).usedXla()
+        assert compilations() == start
+        assert set(bundle.graph().toGraphDef().getLibrary().getFunctionList()) == set(library)
+
+        xla().enable(bundle.session())
+        model.check(call(bundle, model.inputs))
+        assert trace(runner(bundle, model.inputs)).usedXla()
+
+
+@pytest.mark.parametrize("mode", ["AUTO", "COMPILE"])
+def test_bundle_that_was_loaded_with_xla_switches_both_ways(loadable, mode):
+    model = loadable("upscaling")
+    with builder(mode).build().loadBundle(java_path(model.folder)) as bundle:
+        for switch, compiles in [(xla().disable, False), (xla().enable, True)]:
+            switch(bundle.session())
+            model.check(call(bundle, model.inputs))
+            assert trace(runner(bundle, model.inputs)).usedXla() == compiles
+
+
+@newest
+def test_disable_refuses_what_off_refuses(models):
+    with (
+        stock_bundle(models("half_pool").folder) as bundle,
+        refusal("AvgPool.*Run tfxla-rewrite", kind="NEEDS_XLA"),
+    ):
+        xla().disable(bundle.session())
+    model = models("upscaling_marked")
+    with stock_bundle(model.folder) as bundle:
+        with refusal("ResizeBilinear.*acceptDifferences", kind="ANSWERS_DIFFER"):
+            xla().disable(bundle.session())
+        with refusal("ResizeBilinear", kind="ANSWERS_DIFFER"):
+            builder("OFF").build().newSession(bundle.graph())
+        model.check(call(bundle, model.inputs))
+        builder("OFF").acceptDifferences().build().applyTo(bundle.session())
+        assert not trace(runner(bundle, model.inputs)).usedXla()
+
+
+def enlarged(tf, x):
+    centres = java("org.tensorflow.op.image.ResizeBilinear").halfPixelCenters(True)
+    y = tf.image.resizeBilinear(x, tf.constant(jpype.JInt[:]([48, 48])), centres)
+    for op in (tf.math.sin, tf.math.cos, tf.math.tanh, tf.math.sin):
+        y = tf.math.add(op(y), y)
+    return y
+
+
+def test_ops_that_are_added_later_run_and_are_kept_out_too(tmp_path):
+    image = floats(1, 16, 16, 1)["x"]
+    with new_graph() as (graph, tf):
+        x = placeholder(tf, 1, 16, 16, 1)
+        scale = tf.variable(tf.constant(jpype.JFloat(2)))
+        with (
+            builder("AUTO").build().newSession(graph) as session,
+            java("org.tensorflow.Session")(graph) as stock,
+        ):
+            y = enlarged(tf, tf.math.mul(x, scale))
+            prepared = [it.runner().feed(x, to_tensor(image)).fetch(y) for it in (session, stock)]
+            np.testing.assert_allclose(*map(fetch, prepared), atol=1e-4)
+            traced = trace(prepared[0])
+            assert traced.usedXla()
+            assert "ResizeBilinear" in traced.opsOutsideXla()
+
+            session.save(str(tmp_path / "saved"))
+            step = tf.assignAdd(scale, tf.constant(jpype.JFloat(1)))
+            after = tf.withControlDependencies(step).identity(scale)
+            assert fetch(session.runner().fetch(after)) == [3]
+            session.restore(str(tmp_path / "saved"))
+            xla().disable(session)
+            assert fetch(session.runner().fetch(scale)) == [2]
+
+
+def test_marks_that_are_added_later_go_unless_that_changes_the_answer():
+    def compiled(body):
+        def build(tf):
+            x = placeholder(tf, 1, 16, 16, 1)
+            signature = java("org.tensorflow.Signature").builder().input("x", x)
+            return signature.output("y", body(tf, x)).build()
+
+        maker = jpype.JProxy("java.util.function.Function", {"apply": build})
+        with java("org.tensorflow.ConcreteFunction").create(maker) as function:
+            return xla().compile(function)
+
+    image = floats(1, 16, 16, 1)["x"]
+    with (
+        new_graph() as (graph, tf),
+        compiled(lambda tf, x: tf.math.sin(x)) as sine,
+        compiled(lambda tf, x: tf.math.cos(x)) as cosine,
+    ):
+        x = placeholder(tf, 1, 16, 16, 1)
+        first = tf.call(sine, x)
+        with builder("OFF").build().newSession(graph) as session, logged() as log:
+
+            def uses_xla(y):
+                return trace(session.runner().feed(x, to_tensor(image)).fetch(y)).usedXla()
+
+            assert not uses_xla(first)
+            second = tf.call(cosine, first)
+            assert not uses_xla(second)
+
+            size = tf.constant(jpype.JInt[:]([48, 48]))
+            resize = graph.opBuilder("ResizeBilinear", "resize", tf.scope())
+            resize.addInput(tf.call(sine, x).asOutput()).addInput(size.asOutput())
+            resize.setAttr("half_pixel_centers", True).setAttr("_XlaCompile", True)
+            assert uses_xla(resize.build().output(0))
+            assert "keep their marks" in log()
+            assert not uses_xla(second)
+
+
+def test_each_copy_is_freed_by_the_next_switch_or_by_close(loadable):
+    def is_open(graph):
+        return private(graph, "nativeHandle") is not None
+
+    copies = []
+    with stock_bundle(loadable("speech").folder) as bundle:
+        for switch in (xla().enable, xla().disable, xla().enable):
+            switch(bundle.session())
+            assert not any(map(is_open, copies))
+            copies.append(private(private(bundle.session(), "nativeHandle"), "copy"))
+        xla().enable(bundle.session())
+        assert is_open(copies[-1]), "there was nothing to switch"
+    assert not is_open(copies[-1])
 
 
 def devices(session):

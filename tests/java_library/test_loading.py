@@ -114,8 +114,6 @@ def test_new_session_follows_the_mode(loadable):
                 assert traced.opsOutsideXla().get("Sin") == (None if mode == "AUTO" else 2)
         with refusal("cannot edit a live Graph"):
             builder("COMPILE").build().newSession(graph)
-    with stock_bundle(loadable("speech").folder) as bundle, refusal("pos_conv_embed"):
-        builder("OFF").build().newSession(bundle.graph())
 
 
 def test_trace_finds_nested_calls_and_no_others(loadable):

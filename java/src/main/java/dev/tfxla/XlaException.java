@@ -16,7 +16,7 @@ public final class XlaException extends RuntimeException {
     BAD_PLAN,
     /** The options do not fit the model, or the method that got them. */
     BAD_OPTIONS,
-    /** XLA, padding or sharing a batch would change the answers. */
+    /** XLA, going without it, padding or sharing a batch would change the answers. */
     ANSWERS_DIFFER,
     /** XLA does not work on the device, or cannot compile the model. */
     XLA_FAILED,

@@ -4,7 +4,9 @@ package dev.tfxla;
 public enum XlaMode {
   /**
    * None. The model's requests for XLA are removed as it loads; its folder is not touched. A model
-   * that would then need {@code tfxla-rewrite}'s lowering to run on the CPU is refused by name.
+   * that would then need {@code tfxla-rewrite}'s lowering to run on the CPU is refused by name, and
+   * so is one whose answers would change, unless {@link XlaOptions.Builder#acceptDifferences} is
+   * set.
    */
   OFF,
 

@@ -85,11 +85,12 @@ public final class XlaOptions {
    * keeps its devices and allows soft placement, and that is logged. To keep other settings, use
    * {@link #enable(Session, ConfigProto)}.
    *
-   * <p>If the graph has an op that XLA is known to answer otherwise, clustering stays off, and a
-   * warning names the op. Load such a model with {@link XlaMode#AUTO}, which keeps the op out.
+   * <p>The Session then runs a copy of its Graph, in which the ops that {@link XlaMode#AUTO} keeps
+   * out of XLA are kept out. Ops that are added to the Graph later reach the copy too.
    *
    * @throws XlaException if XLA does not work on one of the Session's devices, some state cannot be
-   *     carried over, or running calls take over 30 seconds. The Session is then as it was.
+   *     carried over, such as a seeded random op's, or running calls take over 30 seconds. The
+   *     Session is then as it was.
    */
   public static void enable(Session session) {
     builder().mode(XlaMode.AUTO).build().applyTo(session);
@@ -101,10 +102,10 @@ public final class XlaOptions {
   }
 
   /**
-   * Turns auto-clustering off for this very Session, in the way of {@link #enable(Session)}.
+   * Turns XLA off for this very Session, in the way of {@link #enable(Session)}: both
+   * auto-clustering and what the graph marks. The Graph itself keeps its marks.
    *
-   * @throws XlaException also if the graph itself asks for XLA, since a live graph cannot be
-   *     edited. Load such a model with {@link XlaMode#OFF}.
+   * @throws XlaException also where {@link XlaMode#OFF} would refuse the model
    */
   public static void disable(Session session) {
     builder().mode(XlaMode.OFF).build().applyTo(session);
@@ -148,10 +149,11 @@ public final class XlaOptions {
   }
 
   /**
-   * Opens a Session, which the caller closes.
+   * Opens a Session, which the caller closes. In {@code AUTO} and {@code OFF} it runs the graph as
+   * after {@link #enable(Session)} and {@link #disable(Session)}.
    *
-   * @throws XlaException if the mode would have to edit the graph: {@code COMPILE}, or {@code OFF}
-   *     on a graph with marks; or for {@code AUTO} where XLA does not work
+   * @throws XlaException for {@code COMPILE}, for {@code AUTO} where XLA does not work, and for
+   *     {@code OFF} where the graph needs XLA or would answer otherwise
    */
   public Session newSession(Graph graph) {
     return SessionSwitch.open(Objects.requireNonNull(graph, "graph"), settings);
@@ -176,7 +178,7 @@ public final class XlaOptions {
     Objects.requireNonNull(folder, "folder");
     settings.refuseServingOptions("loadBundle", false);
     ConfigProto config = settings.checkedConfig();
-    BundleLoader loader = new BundleLoader(folder, settings.tags);
+    BundleLoader loader = new BundleLoader(folder, settings);
     if (settings.mode == XlaMode.AUTO || settings.mode == XlaMode.COMPILE) {
       XlaProbe.require(config);
     }
@@ -373,6 +375,15 @@ public final class XlaOptions {
      */
     public Builder checkAnswers(boolean check) {
       return with(s -> s.checkAnswers = check);
+    }
+
+    /**
+     * Goes on without XLA even where the model's author compiled an op that TensorFlow's own kernel
+     * answers otherwise, such as a resize. By default {@link XlaMode#OFF}, and an {@link XlaModel}
+     * that has to fall back, then throw {@link XlaException.Kind#ANSWERS_DIFFER}.
+     */
+    public Builder acceptDifferences() {
+      return with(s -> s.acceptDifferences = true);
     }
 
     /**

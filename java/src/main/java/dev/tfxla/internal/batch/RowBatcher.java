@@ -46,7 +46,7 @@ public final class RowBatcher implements RowModel {
   }
 
   private RowBatcher(Path folder, Settings settings, String wanted) {
-    BundleLoader loader = new BundleLoader(folder, settings.tags);
+    BundleLoader loader = new BundleLoader(folder, settings);
     SortedMap<String, SignatureDef> known = Signatures.callable(loader.meta);
     String name = wanted == null ? Signatures.defaultName(known) : wanted;
     SignatureDef signature = Signatures.named(known, name);

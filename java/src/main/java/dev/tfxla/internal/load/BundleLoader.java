@@ -10,14 +10,12 @@ import dev.tfxla.internal.graph.GraphIndex;
 import dev.tfxla.internal.graph.GraphIndex.Site;
 import dev.tfxla.internal.graph.GraphLimits;
 import dev.tfxla.internal.graph.KeptOut;
-import dev.tfxla.internal.graph.Marks;
 import dev.tfxla.internal.graph.Signatures;
 import dev.tfxla.internal.natives.NativeErrors;
 import dev.tfxla.internal.rewrite.Clustering;
 import dev.tfxla.internal.rewrite.MarkRemover;
 import dev.tfxla.internal.rewrite.SignatureMarker;
 import dev.tfxla.internal.runtime.Advice;
-import dev.tfxla.internal.runtime.Devices;
 import dev.tfxla.internal.runtime.OpLibraries;
 import java.io.IOException;
 import java.nio.file.Path;
@@ -40,9 +38,19 @@ public final class BundleLoader {
   public final GraphIndex saved;
   private final ModelFolder folder;
   private final SavedModel model;
+  private final boolean acceptsDifferences;
 
   /** Null {@code tags} take the graph tagged {@code serve}, or the only one. */
   public BundleLoader(Path folder, List<String> tags) {
+    this(folder, tags, false);
+  }
+
+  public BundleLoader(Path folder, Settings settings) {
+    this(folder, settings.tags, settings.acceptDifferences);
+  }
+
+  private BundleLoader(Path folder, List<String> tags, boolean acceptsDifferences) {
+    this.acceptsDifferences = acceptsDifferences;
     this.folder = new ModelFolder(folder);
     this.model = this.folder.read();
     this.meta = select(tags);
@@ -121,26 +129,10 @@ public final class BundleLoader {
   }
 
   private GraphIndex withoutXla(ConfigProto config) {
-    Marks.requireNoXlaOnlyOps(Marks.withoutShortcuts(saved));
-    MarkRemover remover = new MarkRemover(saved);
-    List<String> needLowering = remover.needLowering(saved.runnableSites());
-    if (!needLowering.isEmpty()) {
-      String message =
-          "Without XLA the CPU cannot run this model, and XlaMode.OFF only removes marks: %s. Run"
-              + " tfxla-rewrite on the model, which lowers these ops.";
-      if (!Devices.usesGpu(config)) {
-        throw Failure.NEEDS_XLA.of(message, Text.list(needLowering));
-      }
-      Log.warning(message + " Going on, since the GPU may run them.", Text.list(needLowering));
-    }
-    List<String> otherwise = remover.answerOtherwise(saved.runnableSites());
-    if (!otherwise.isEmpty()) {
-      Log.warning(
-          "XlaMode.OFF changes this model's answers. It was saved to run under XLA, where: %s. To"
-              + " keep those answers, load it with XlaMode.AS_SAVED.",
-          Text.list(otherwise));
-    }
-    return remover.withoutMarks();
+    new OffCheck(config, acceptsDifferences)
+        .require(saved)
+        .forEach(text -> Log.warning("%s", text));
+    return new MarkRemover(saved).withoutMarks();
   }
 
   private SavedModelBundle open(Path path, List<String> tags, ConfigProto config) {

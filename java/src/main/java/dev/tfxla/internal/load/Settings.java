@@ -67,6 +67,7 @@ public final class Settings implements Cloneable {
   public double maxError;
 
   public boolean checkAnswers = true;
+  public boolean acceptDifferences;
   public boolean strict;
   public boolean compileInBackground;
   public int maxQueuedCalls = USUAL_QUEUE;

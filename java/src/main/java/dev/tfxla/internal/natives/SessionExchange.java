@@ -76,7 +76,7 @@ public final class SessionExchange {
     @Override
     public boolean isNull() {
       if (!Thread.holdsLock(lock) || !isCalledByStartingRun()) {
-        return false;
+        return real.isNull();
       }
       boolean interrupted = false;
       while (isInPlace()) {

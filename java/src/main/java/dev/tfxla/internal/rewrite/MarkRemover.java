@@ -54,7 +54,7 @@ public final class MarkRemover {
   }
 
   /** The model as its author made it: without the marks that tfxla's own tools add. */
-  GraphIndex withoutOurMarks() {
+  public GraphIndex withoutOurMarks() {
     GraphIndex graph = index.map(site -> Marks.isOurs(site.node) ? unmarked(site) : site.node);
     return withoutFunctionMarks(graph, Marks::isOurs, index.functionsBehind(Marks::isOurs));
   }

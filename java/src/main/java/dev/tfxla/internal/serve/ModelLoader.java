@@ -76,7 +76,7 @@ public final class ModelLoader {
 
   public static ModelLoader of(Path folder, Settings settings) {
     ConfigProto config = settings.checkedConfig();
-    return new ModelLoader(new BundleLoader(folder, settings.tags), settings, config);
+    return new ModelLoader(new BundleLoader(folder, settings), settings, config);
   }
 
   public ServedModel load() {

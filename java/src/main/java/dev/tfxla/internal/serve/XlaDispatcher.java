@@ -1,5 +1,6 @@
 package dev.tfxla.internal.serve;
 
+import dev.tfxla.XlaException;
 import dev.tfxla.XlaMode;
 import dev.tfxla.internal.Failure;
 import dev.tfxla.internal.Lists;
@@ -289,8 +290,13 @@ final class XlaDispatcher {
       variant = variants.plain; // the author's own marks fail too
       result = call.run(variant, inputs);
     }
+    try {
+      fallBack(variant, reason, compiled().isEmpty());
+    } catch (XlaException e) {
+      result.close();
+      throw e;
+    }
     call.fellBack = true;
-    fallBack(variant, reason, compiled().isEmpty());
     shapes.computeIfPresent(key, (same, state) -> State.FAILED);
     return result;
   }
@@ -308,13 +314,19 @@ final class XlaDispatcher {
   }
 
   private synchronized void fallBack(SignatureDef variant, String reason, boolean forGood) {
-    retreat = gaveUp ? retreat : variant;
-    gaveUp |= forGood;
     boolean plain = variant == variants.plain;
     if (plain && !variants.canAvoidXla()) {
-      reason +=
-          " The answers will differ from XLA's, under which: " + variants.plainDiffersAt + ".";
+      String news = "the answers differ from XLA's, under which: " + variants.plainDiffersAt;
+      if (!settings.acceptDifferences) {
+        throw Failure.ANSWERS_DIFFER.of(
+            "In %s, XLA failed, and without it %s. To go on all the same, call"
+                + " XlaOptions.Builder.acceptDifferences(). The failure: %s",
+            this, news, reason);
+      }
+      reason += " Without XLA " + news + ".";
     }
+    retreat = gaveUp ? retreat : variant;
+    gaveUp |= forGood;
     if (counter.addFallback(name, reason)) {
       String how = plain ? "without XLA" : "with only the author's XLA marks";
       Log.warning("Going on %s in %s: %s", how, this, reason);

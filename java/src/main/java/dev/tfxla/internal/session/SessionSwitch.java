@@ -5,17 +5,14 @@ import dev.tfxla.internal.Failure;
 import dev.tfxla.internal.Lists;
 import dev.tfxla.internal.Log;
 import dev.tfxla.internal.graph.GraphIndex;
-import dev.tfxla.internal.graph.Marks;
 import dev.tfxla.internal.load.Settings;
 import dev.tfxla.internal.natives.NativeErrors;
 import dev.tfxla.internal.natives.NativeGraph;
 import dev.tfxla.internal.natives.NativeSession;
 import dev.tfxla.internal.natives.SessionExchange;
-import dev.tfxla.internal.rewrite.Clustering;
 import dev.tfxla.internal.rewrite.Configs;
 import dev.tfxla.internal.runtime.Devices;
 import dev.tfxla.internal.runtime.ProcessFlags;
-import dev.tfxla.internal.runtime.XlaProbe;
 import java.time.Duration;
 import java.util.Collections;
 import java.util.List;
@@ -29,8 +26,8 @@ import org.tensorflow.Session;
 import org.tensorflow.proto.ConfigProto;
 
 /**
- * Gives a live Session a new ConfigProto: opens a spare Session on its Graph, copies the state
- * across and exchanges the two.
+ * Gives a live Session a new ConfigProto: opens a spare Session on an edited copy of its Graph,
+ * copies the state across and exchanges the two.
  */
 public final class SessionSwitch {
   private static final String UNCHANGED = " The Session is as it was.";
@@ -39,6 +36,9 @@ public final class SessionSwitch {
 
   /** The Session's config, if this library set it. */
   private volatile ConfigProto current;
+
+  /** How many nodes the graph had at the last switch. */
+  private int editedNodes;
 
   private SessionSwitch() {}
 
@@ -50,15 +50,19 @@ public final class SessionSwitch {
       throw Failure.BAD_OPTIONS.of(
           "COMPILE marks a SavedModel as it loads, and cannot edit a live Graph. Use AUTO, or call"
               + " a function from XlaOptions.compile.");
-    } else if (settings.mode == XlaMode.OFF) {
-      Marks.requireNone(new GraphIndex(graph.toGraphDef()));
-    } else if (settings.mode == XlaMode.AUTO) {
-      XlaProbe.require(config);
-      if (!Clustering.isSafeForLive(new GraphIndex(graph.toGraphDef()), settings.strict)) {
-        config = Configs.withMode(config, XlaMode.OFF);
-      }
+    } else if (settings.mode == XlaMode.AS_SAVED) {
+      return remember(new Session(graph, config), config);
     }
-    return remember(new Session(graph, config), config);
+    LiveEdit edit = new LiveEdit(settings.mode, config, settings.acceptDifferences);
+    GraphIndex index = new GraphIndex(graph.toGraphDef());
+    edit.require(index);
+    return remember(open(graph, index, edit, config), config);
+  }
+
+  private static Session open(Graph graph, GraphIndex index, LiveEdit edit, ConfigProto config) {
+    return edit.needsCopyOf(index)
+        ? GraphCopy.open(graph, edit, config)
+        : new Session(graph, config);
   }
 
   public static void apply(Session session, Settings settings) {
@@ -93,22 +97,19 @@ public final class SessionSwitch {
     ProcessFlags.requireNoOverride(mode, config);
     Graph graph = NativeGraph.of(session);
 
-    try (Session spare = new Session(graph, config)) {
-      StateTransfer transfer = new StateTransfer(graph);
-      if (mode == XlaMode.OFF) {
-        Marks.requireNone(transfer.index());
-      }
-      if (config.equals(current)) {
-        return;
-      }
-      if (mode == XlaMode.AUTO) {
-        XlaProbe.require(config);
-        if (!Clustering.isSafeForLive(transfer.index(), settings.strict)) {
-          return;
-        }
-      }
+    StateTransfer transfer = new StateTransfer(graph);
+    GraphIndex index = transfer.index();
+    LiveEdit edit = new LiveEdit(mode, config, settings.acceptDifferences);
+    edit.require(index);
+    int size = index.graph.getNodeCount();
+    if (config.equals(current) && (size == editedNodes || !edit.changes(index))) {
+      return;
+    }
+    try {
       transfer.prepare();
-      SessionExchange.exchange(session, spare, timeout, () -> transfer.copy(session, spare));
+      try (Session spare = open(graph, index, edit, config)) {
+        SessionExchange.exchange(session, spare, timeout, () -> transfer.copy(session, spare));
+      }
     } catch (TimeoutException e) {
       throw Failure.SWITCH_FAILED.of(
           "Calls on the Session were still running after %d ms.%s Switch when it is less busy, or"
@@ -126,6 +127,7 @@ public final class SessionSwitch {
           UNCHANGED, NativeErrors.messageOrRethrow(e), e);
     }
     current = config;
+    editedNodes = size;
     if (assumed) {
       Log.warning(
           "A Session does not keep its ConfigProto, so tfxla assumed its devices %s, soft"

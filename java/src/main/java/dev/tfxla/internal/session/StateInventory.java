@@ -38,7 +38,9 @@ final class StateInventory {
   /** Tables that functions open by name, which a node in the main graph can reach too. */
   final List<NodeDef> tablesInFunctions = new ArrayList<>();
 
-  final List<Site> seededRandomOps = new ArrayList<>();
+  /** Their place in their sequence is inside a kernel, where nothing can read it. */
+  final List<Site> seededRandomOps;
+
   final List<Site> unmovable = new ArrayList<>();
 
   private final Set<String> variableNames = new HashSet<>();
@@ -46,6 +48,12 @@ final class StateInventory {
   StateInventory(GraphIndex index) {
     // The main graph comes first, so its variables are known when functions name them.
     index.runnableSites().forEach(this::classify);
+    seededRandomOps = index.sitesFrom(Initialisers.allBut(index.graph.getNodeList()));
+    seededRandomOps.removeIf(site -> !isSeeded(site.node));
+  }
+
+  private static boolean isSeeded(NodeDef node) {
+    return Attrs.get(node, "seed").getI() != 0 || Attrs.get(node, "seed2").getI() != 0;
   }
 
   /** The name that a variable or table goes by in its Session, or "" if it is private. */
@@ -66,8 +74,6 @@ final class StateInventory {
     } else if ((RESOURCE_OPS.contains(op) && !EMPTY_WHEN_IDLE.contains(op))
         || op.startsWith("GetSessionHandle")) {
       unmovable.add(site);
-    } else if (Attrs.get(node, "seed").getI() != 0 || Attrs.get(node, "seed2").getI() != 0) {
-      seededRandomOps.add(site);
     }
   }
 

@@ -1,8 +1,10 @@
 package dev.tfxla.internal.session;
 
 import dev.tfxla.internal.Failure;
+import dev.tfxla.internal.Lists;
 import dev.tfxla.internal.Text;
 import dev.tfxla.internal.graph.Attrs;
+import dev.tfxla.internal.graph.GraphIndex;
 import java.nio.charset.StandardCharsets;
 import java.util.Arrays;
 import java.util.Collections;
@@ -14,11 +16,12 @@ import org.tensorflow.Operation;
 import org.tensorflow.OperationBuilder;
 import org.tensorflow.Output;
 import org.tensorflow.proto.DataType;
+import org.tensorflow.proto.GraphDef;
 import org.tensorflow.proto.NodeDef;
 
 /** The ops that read one variable or table out of a Session, and write it into another. */
 final class StateOps {
-  static final String PREFIX = "tfxla/";
+  static final String PREFIX = "tfxla/state/";
 
   /** Null for a table, which has no such op. */
   final Output<?> isInitialized;
@@ -36,6 +39,20 @@ final class StateOps {
     this.reads = reads;
     this.placeholders = placeholders;
     this.write = write;
+  }
+
+  static List<NodeDef> among(GraphDef graph) {
+    return Lists.filter(graph.getNodeList(), StateOps::isOne);
+  }
+
+  /** The graph as its user built it. With these ops, every variable would seem to be written. */
+  static GraphIndex without(GraphDef graph) {
+    List<NodeDef> own = Lists.filter(graph.getNodeList(), node -> !isOne(node));
+    return new GraphIndex(graph.toBuilder().clearNode().addAllNode(own).build());
+  }
+
+  private static boolean isOne(NodeDef node) {
+    return node.getName().startsWith(PREFIX);
   }
 
   static StateOps forVariable(Graph graph, NodeDef variable) {

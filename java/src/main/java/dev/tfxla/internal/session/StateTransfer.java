@@ -1,10 +1,9 @@
 package dev.tfxla.internal.session;
 
 import dev.tfxla.internal.Failure;
-import dev.tfxla.internal.Log;
 import dev.tfxla.internal.Text;
 import dev.tfxla.internal.graph.GraphIndex;
-import dev.tfxla.internal.graph.GraphIndex.Site;
+import dev.tfxla.internal.natives.Detour;
 import dev.tfxla.internal.natives.NativeErrors;
 import dev.tfxla.internal.natives.NativeGraph;
 import dev.tfxla.internal.natives.NativeSession;
@@ -31,11 +30,10 @@ final class StateTransfer {
   private GraphIndex index;
   private final List<StateOps> variables = new ArrayList<>();
   private final List<StateOps> tables = new ArrayList<>();
-  private List<Site> seededRandomOps;
 
   StateTransfer(Graph graph) {
     this.graph = graph;
-    this.index = new GraphIndex(NativeGraph.definition(graph));
+    this.index = StateOps.without(NativeGraph.definition(graph));
   }
 
   GraphIndex index() {
@@ -50,6 +48,11 @@ final class StateTransfer {
           "This Session holds state that cannot be carried over: %s. The Session is as it was. Open"
               + " a new one through XlaOptions.builder() instead.",
           Text.list(state.unmovable));
+    } else if (!state.seededRandomOps.isEmpty()) {
+      throw Failure.SWITCH_FAILED.of(
+          "Seeded random ops would start their sequences again: %s. The Session is as it was."
+              + " Choose the mode as the Session opens, with XlaOptions.loadBundle or newSession.",
+          Text.list(state.seededRandomOps));
     }
     variables.clear();
     tables.clear();
@@ -60,17 +63,19 @@ final class StateTransfer {
       tableNodes.put(twin.getName(), twin);
     }
     tableNodes.values().forEach(node -> tables.add(StateOps.forTable(graph, node)));
-    seededRandomOps = state.seededRandomOps;
+    StateOps.noOp(graph);
   }
 
   /** Neither Session may be running. */
   @SuppressWarnings({"try", "unchecked"})
   void copy(Session from, Session to) {
     if (graphHasGrown()) {
-      index = new GraphIndex(NativeGraph.definition(graph));
+      index = StateOps.without(NativeGraph.definition(graph));
       prepare();
     }
     Operation ready = StateOps.noOp(graph);
+    Detour.catchUp(from);
+    Detour.catchUp(to);
     NativeSession source = new NativeSession(from);
     try (PointerScope scope = new PointerScope()) {
       List<StateOps> present = initializedVariables(source);
@@ -88,9 +93,6 @@ final class StateTransfer {
       List<Operation> writes = all(present, ops -> Collections.singletonList(ops.write));
       writes.add(ready);
       new NativeSession(to).feed(all(present, ops -> ops.placeholders), values, writes);
-    }
-    if (!seededRandomOps.isEmpty()) {
-      Log.warning("Seeded random ops start their sequences again: %s", Text.list(seededRandomOps));
     }
   }
 

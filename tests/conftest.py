@@ -3,7 +3,6 @@
 import inspect
 import os
 import sys
-from contextlib import nullcontext
 
 import pytest
 
@@ -11,7 +10,7 @@ from support.children import reuse_children
 from support.jvms import Jvms, run_test, skipping_where_unavailable
 from support.models import Models
 from testbed.released.checkout import COMMITS, released
-from tfxla.commands.rewrite import trial_load
+from tfxla.commands.rewrite import comparing
 from tfxla.jvm.process import ChildError
 from tfxla.runtimes.releases import RELEASES
 
@@ -36,9 +35,16 @@ def shared_children(monkeypatch, jvms):
 
 
 @pytest.fixture(autouse=True)
-def trial_loads_share_the_jvms(jvms, monkeypatch):
-    """A rewrite loads its result, and a JVM of its own for each would take minutes in all."""
-    monkeypatch.setattr(trial_load, "start", lambda runtime: nullcontext(jvms.cpu(runtime.tf_java)))
+def default_comparisons_share_the_jvms(jvms, monkeypatch):
+    """A rewrite runs two models, and a JVM of its own for each would take minutes in all."""
+    compare = comparing.compare_by_default
+
+    def in_shared_children(*arguments, **options):
+        with pytest.MonkeyPatch.context() as patch:
+            reuse_children(patch, jvms)
+            return compare(*arguments, **options)
+
+    monkeypatch.setattr(comparing, "compare_by_default", in_shared_children)
 
 
 @pytest.fixture(params=[release.version for release in RELEASES])

@@ -69,10 +69,18 @@ def test_what_leaves_xla_is_spared_grapplers_faults(jvms, models, name, way):
     model.check(run.outputs)
 
 
-def test_strip_warns_that_answers_change(models):
-    (warning,) = rewrite(models("upscaling_marked").folder).warnings
+def test_strip_changes_answers_only_if_that_is_accepted(jvms, models, tmp_path):
+    model = models("upscaling_marked")
+    before = snapshot(tmp_path)
+    for options in ({}, {"output": tmp_path / "out"}, {"lower": False}, {"verify": False}):
+        with pytest.raises(TfxlaError, match=r"(?s)ResizeBilinear.*--accept-differences"):
+            rewrite(model.folder, **options)
+    assert snapshot(tmp_path) == before
+
+    (warning,) = rewrite(model.folder, accept_differences=True).warnings
     assert "changes the model's answers" in warning
     assert "ResizeBilinear" in warning
+    assert not jvms.cpu().call(observe, model.folder, model.inputs).used_xla
 
 
 @pytest.mark.parametrize(

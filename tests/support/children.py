@@ -14,12 +14,13 @@ from tfxla.model.scratch import temporary_folder
 from tfxla.running import served
 
 _MOST_IDLE = 5
+_REAL_START = Runtime.start
 _DUMP = re.compile("(?<=--xla_dump_to=')[^']+")
 
 
 def reuse_children(monkeypatch, jvms):
     """A child that a command is done with serves the next one that asks for the same flags."""
-    real_start, idle = Runtime.start, _idle_children(jvms)
+    idle = _idle_children(jvms)
 
     def start(runtime, timeout=None, env=None, *, planned=None):
         plan = json.loads(locate(planned).plan.read_text()) if planned else {}
@@ -35,7 +36,7 @@ def reuse_children(monkeypatch, jvms):
         else:
             # XLA reads its flags once, so it dumps into a link that each user points elsewhere.
             link = jvms.enter_context(temporary_folder()) / "dump"
-            child = real_start(runtime, env=dumping_to(link), planned=planned)
+            child = _REAL_START(runtime, env=dumping_to(link), planned=planned)
             entry = key, jvms.enter_context(child), link
         if dump := _DUMP.search(env.get("XLA_FLAGS", "")):
             entry[2].unlink(missing_ok=True)

@@ -7,7 +7,6 @@ from tfxla.cli import options, output
 from tfxla.commands.rewrite.command import rewrite, undo
 from tfxla.commands.rewrite.render import render, render_undo
 from tfxla.commands.verify.settings import Verification
-from tfxla.jvm.runtime import Runtime
 from tfxla.passes.cures import CURES
 
 
@@ -20,13 +19,14 @@ def main(argv: Sequence[str] | None = None) -> int:
         parser.error("--cure and --skip-cure apply to what --add compiles")
     if args.no_lower and (args.add or args.undo):
         parser.error("--no-lower applies to a strip only")
-    if args.undo and (args.output is not None or args.target or args.verify):
-        parser.error("--undo restores the model in place, so it takes no -o, --target or --verify")
     verification = options.verification(parser, args)
     runtime = verification.runtime
-    for_loading = runtime if args.add else Runtime(op_libraries=runtime.op_libraries)
-    if not args.verify and verification != Verification(for_loading):
-        parser.error("the options for how to compare and what to run on need --verify")
+    is_asked = args.verify or verification != Verification(runtime)
+    if args.undo and (args.output is not None or args.target or is_asked):
+        parser.error("--undo restores the model in place, so it takes no -o, --target or --verify")
+    if args.no_verify and is_asked:
+        parser.error("--no-verify takes neither --verify nor the options for how to compare")
+    verify = verification if is_asked else False if args.no_verify else None
 
     def command() -> int:
         report = (
@@ -42,8 +42,9 @@ def main(argv: Sequence[str] | None = None) -> int:
                 runtime=runtime,
                 lower=not args.no_lower,
                 target=args.target,
-                verify=verification if args.verify else None,
+                verify=verify,
                 dry_run=args.dry_run,
+                accept_differences=args.accept_differences,
             )
         )
         lines = render_undo(report) if args.undo else render(report)
@@ -76,7 +77,12 @@ def _parser() -> argparse.ArgumentParser:
     option("--target", metavar="VERSION", help="also make it load on this TensorFlow Java release")
     option("--no-lower", action="store_true", help="strip by changing attributes only")
     option("--dry-run", action="store_true", help="report, and write nothing")
-    option("--verify", action="store_true", help="write only if the answers stay the same")
+    for name, text in [
+        ("--verify", "always compare the answers, and write only if they are shown to be the same"),
+        ("--no-verify", "do not compare the answers, even if more than attributes change"),
+        ("--accept-differences", "write the result even if its answers differ"),
+    ]:
+        option(name, action="store_true", help=text)
     options.add_json(parser)
     options.add_verification(parser)
     return parser

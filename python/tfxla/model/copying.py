@@ -25,7 +25,10 @@ def check_destination(source: ModelFolder, output: Path) -> None:
 
 
 def write_copy(source: ModelFolder, output: Path, change: Change | None) -> None:
-    """Copies the model, with the change if there is one. The output appears whole or not."""
+    """Copies the model, with the change if there is one. The output appears whole or not.
+
+    It has the source's permissions. Until it is whole, only its owner can reach it.
+    """
     output = output.resolve()
     staged = output.with_name(f".{output.name}.tfxla-scratch")
     left_out = {source.scratch, *source.path.glob(f"{source.history.name}*")}
@@ -33,13 +36,15 @@ def write_copy(source: ModelFolder, output: Path, change: Change | None) -> None
         outdated = {source.graph, source.fingerprint, source.plan}
         left_out |= {*outdated, *map(hadoop_sums.sums_of, outdated)}
         left_out |= set() if change.needs_checkpoint else {source.checkpoint_index.parent}
-    staged.mkdir(parents=True, exist_ok=True)
+    staged.mkdir(mode=0o700, parents=True, exist_ok=True)
     with locked(staged, exclusive=True, movable=True):
         try:
+            staged.chmod(0o700)  # a killed run may have left it open
             for leftover in staged.iterdir():
                 files.remove(leftover)
             if not source.location.is_dir():
                 _write_file(source, staged / output.name, change)
+                files.copy_access(source.graph, staged / output.name)
                 hadoop_sums.replace(staged / output.name, output)
                 files.remove(staged)
                 return
@@ -49,6 +54,8 @@ def write_copy(source: ModelFolder, output: Path, change: Change | None) -> None
                 source.write_graph(graph, change.graph)
                 hadoop_sums.write_like(source.graph, graph, hadoop_sums.sums_of(graph))
                 _write_extras(ModelFolder(staged, source.graph_name), change)
+                _grant_access(source, ModelFolder(staged, source.graph_name), change)
+            files.copy_access(source.path, staged)
             files.sync_folder(staged)
             if output.exists():
                 output.rmdir()  # Windows renames onto no folder, not even an empty one
@@ -94,6 +101,20 @@ def _write_extras(folder: ModelFolder, change: Change) -> None:
             files.sync_folder(folder.assets)
 
 
+def _grant_access(source: ModelFolder, copy: ModelFolder, change: Change) -> None:
+    """For what is new in the copy. Tuning moves the weights into the graph and the assets."""
+    variables, is_tuned = source.checkpoint_index.parent, change.plan is not None
+    weights = [variables, *variables.glob("variables.*")] if is_tuned and variables.is_dir() else []
+    for file in (copy.graph, *(copy.assets / name for name in change.assets)):
+        own = source.path / file.relative_to(copy.path)
+        files.copy_access(own if own.exists() else source.graph, file, *weights)
+    if is_tuned:
+        files.copy_access(source.graph, copy.plan)
+    for folder in (copy.assets, copy.plan.parent):
+        if folder.exists() and not (source.path / folder.name).exists():
+            files.copy_access(source.path, folder)
+
+
 def _copy_tree(source: Path, to: Path, left_out: set[Path], ancestors: frozenset[Path]) -> None:
     """Follows links, so that the copy stands alone."""
     if source.resolve() in ancestors:
@@ -109,3 +130,4 @@ def _copy(source: Path, to: Path, left_out: set[Path], ancestors: frozenset[Path
         files.sync_folder(to)
     else:
         files.copy(source, to)
+    files.copy_access(source, to)

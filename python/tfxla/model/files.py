@@ -5,7 +5,10 @@ import os
 import shutil
 import stat
 import sys
+from contextlib import suppress
 from pathlib import Path
+
+_ACCESS_LIST = "system.posix_acl_access"
 
 
 def digest(path: Path) -> str | None:
@@ -33,11 +36,28 @@ def copy(source: Path, destination: Path) -> None:
         os.fsync(file.fileno())
 
 
-def copy_access(source: Path, destination: Path) -> None:
-    """Lets whoever could read `source` read `destination`."""
-    status = source.stat()
-    destination.chmod(status.st_mode & 0o777 | 0o200)
+def copy_access(source: Path, destination: Path, *also: Path) -> None:
+    """Lets whoever could read `source`, and each of `also`, read `destination`, and nobody else.
+
+    Its owner may always change it.
+    """
     copy_owner(source, destination)
+    _copy_access_list(source, destination)
+    mode, group = 0o777, destination.stat().st_gid
+    for status in map(Path.stat, (source, *also)):
+        mode &= status.st_mode
+        if status.st_gid != group:  # its members get only what everyone had
+            mode &= 0o707 | (status.st_mode & 0o007) << 3
+    destination.chmod(mode | (0o700 if destination.is_dir() else 0o600))
+
+
+def _copy_access_list(source: Path, destination: Path) -> None:
+    """Where there is a list, the group's bits are a limit on its entries, and not the group's."""
+    if sys.platform == "linux":
+        with suppress(OSError):  # none was inherited, or the file system has no lists
+            os.removexattr(destination, _ACCESS_LIST)
+        with suppress(OSError):
+            os.setxattr(destination, _ACCESS_LIST, os.getxattr(source, _ACCESS_LIST))
 
 
 def copy_owner(source: Path, destination: Path) -> None:

@@ -85,7 +85,7 @@ def sweep(folder: ModelFolder) -> None:
 @contextmanager
 def _scratch(folder: ModelFolder) -> Iterator[Path]:
     sweep(folder)
-    folder.scratch.mkdir()
+    folder.scratch.mkdir(mode=0o700)  # what is staged here gets its permissions only later
     try:
         yield folder.scratch
     finally:

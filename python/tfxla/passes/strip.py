@@ -1,9 +1,12 @@
 """Removes every request for XLA, and lowers what only XLA ran."""
 
+from collections import defaultdict
+
 from tfxla.analysis.answers import differing
 from tfxla.analysis.blockers import (
     entry_points,
     has_plain_form,
+    main_type,
     needs_xla,
     strip_blockers,
     strip_remedy,
@@ -11,13 +14,15 @@ from tfxla.analysis.blockers import (
 )
 from tfxla.analysis.kernels import compiled_sites, without_kernel
 from tfxla.errors import TfxlaError
-from tfxla.graph.index import Graph, Site
-from tfxla.graph.marks import find_marks
+from tfxla.graph import attrs
+from tfxla.graph.index import Graph, Site, node_name
+from tfxla.graph.marks import CLUSTER, Mark, find_marks
 from tfxla.passes.control_flow import take_apart
 from tfxla.passes.edit import Edit, Outcome
 from tfxla.passes.fetched_transposes import shield_fetched_transposes
 from tfxla.passes.lowering import is_pinned, lower
 from tfxla.passes.lowering.lookups import read_then_gather
+from tfxla.runtimes.facts import fact
 from tfxla.runtimes.releases import DEFAULT
 from tfxla.runtimes.tables import CPU, tables_of
 
@@ -26,9 +31,15 @@ _REASONS = {
     "object graph": "tf.saved_model.load would compile the function again",
     "config_proto": "it makes Grappler prepare the function for XLA",
 }
+# On floats, XLA's forms of these lose a NaN, or order it otherwise.
+_ORDERING = frozenset(
+    {"Max", "Min", "Maximum", "Minimum", "ArgMax", "ArgMin", "ClipByValue", "Relu6", "TopKV2"}
+    | {"Bucketize", "LowerBound", "UpperBound"}
+)
 
 
-def strip(graph: Graph, *, lowering: bool) -> Outcome:
+def strip(graph: Graph, *, lowering: bool, accepted: bool = False) -> Outcome:
+    """Refuses to change the answer to an ordinary input, unless that is `accepted`."""
     sites = graph.sites()
     outcome = Outcome(warnings=_check_xla_only_ops(graph, sites, lowering))
     marks = find_marks(graph)
@@ -39,9 +50,20 @@ def strip(graph: Graph, *, lowering: bool) -> Outcome:
     reached = {s.place: s for reach in entry_points(graph) for s in reach.sites} if marks else {}
     released = [site for place, site in was_compiled.items() if place in reached]
     if otherwise := differing(released):
+        if not accepted:
+            raise TfxlaError(
+                "A strip would change this model's answers, so it was not stripped.",
+                "To get TensorFlow's own answers, strip it with tfxla-rewrite "
+                "--accept-differences. To keep the present ones, leave it as it is.",
+                [f"It was saved to run under XLA, where {otherwise}."],
+            )
         outcome.warnings.append(
-            f"This changes the model's answers. It was saved to run under XLA, where {otherwise}. "
-            "To keep those answers, leave it unstripped."
+            f"This changes the model's answers. It was saved to run under XLA, where {otherwise}."
+        )
+    authors = compiled_sites(graph, [mark for mark in marks if not _is_tfxlas(mark)])
+    if odd := _odd_inputs([site for site in authors if site.place in reached]):
+        outcome.warnings.append(
+            f"On odd inputs, the result answers or fails as TensorFlow does, not as XLA did: {odd}."
         )
     for mark in marks:
         mark.remove()
@@ -59,6 +81,49 @@ def strip(graph: Graph, *, lowering: bool) -> Outcome:
             "result fails on a CPU. tfxla inspect lists all such ops."
         )
     return outcome
+
+
+def _is_tfxlas(mark: Mark) -> bool:
+    """tfxla compiles only what keeps TensorFlow's answers."""
+    prefixes = tuple(f"__inference_{name}_" for name in fact("compiled_by_tfxla"))
+    if not mark.functions:  # a node of a TF1 graph
+        return mark.attribute == CLUSTER
+    return all(str(body.name).startswith(prefixes) for body in mark.functions)
+
+
+def _odd_inputs(sites: list[Site]) -> str:
+    """Those on which these ops answer otherwise under XLA, for a sentence."""
+    ops = defaultdict(set)
+    for site in sites:
+        if odd := _odd_input(site):
+            ops[odd].add(site.node.op)
+    return "; ".join(f"{odd} in {', '.join(sorted(names))}" for odd, names in ops.items())
+
+
+def _odd_input(site: Site) -> str | None:
+    node, dtype = site.node, main_type(site) or ""
+    if node.op in fact("unchecked_index") and not _is_constant(site, node.op != "ScatterNd"):
+        return "an index out of range"
+    if (
+        node.op in fact("unchecked_integer_divisor")
+        and "int" in dtype
+        and not _is_constant(site, 1)
+    ):
+        return "a division by zero"
+    if node.op in fact("checks"):
+        return "a failing check"
+    if node.op in _ORDERING and "float" in dtype:
+        return "NaN"
+    if node.op == "Cast":
+        source, result = (attrs.dtype(node, key).name for key in ("SrcT", "DstT"))
+        if "float" in source and "int" in result:
+            return "a value that the integer type cannot hold"
+    return None
+
+
+def _is_constant(site: Site, position: int) -> bool:
+    sources = (site.body.nodes.get(node_name(it)) for it in site.node.input[position:][:1])
+    return any(source is not None and source.op == "Const" for source in sources)
 
 
 def _check_xla_only_ops(graph: Graph, sites: list[Site], lowering: bool) -> list[str]:

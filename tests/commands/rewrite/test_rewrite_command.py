@@ -25,6 +25,7 @@ def test_json_is_alone_on_standard_output(models):
     folder = models("depthwise").folder
     result = report("tfxla-rewrite", folder)
     edits = result.pop("edits")
+    assert result.pop("verification")["passed"]
     assert result == {
         "action": "strip",
         "model": str(folder),
@@ -36,7 +37,6 @@ def test_json_is_alone_on_standard_output(models):
         "undo": f"tfxla-rewrite --undo {folder}",
         "target": None,
         "oldest_release": "0.5.0",
-        "verification": None,
     }
     assert {edit["kind"] for edit in edits} == {"mark_removed", "depthwise"}
     assert edits[0].keys() == {"kind", "place", "change", "reason"}

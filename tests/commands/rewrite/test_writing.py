@@ -4,12 +4,15 @@ import hashlib
 import json
 import os
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
 
 from support.models import editing, read, snapshot
 from tfxla import TfxlaError, rewrite, undo
+from tfxla.model.copying import write_copy
+from tfxla.model.folder import Change, locate
 
 
 @pytest.fixture
@@ -141,6 +144,51 @@ def test_output_is_a_whole_model_and_the_source_is_untouched(models, tmp_path):
     assert not rewrite(source, output=tmp_path / "new" / "same").changed
     assert snapshot(tmp_path / "new" / "same") == before == snapshot(source)
     assert [path.name for path in (tmp_path / "new").iterdir()] == ["same"]
+
+
+needs_modes = pytest.mark.skipif(sys.platform == "win32", reason="it has no such permissions")
+
+
+def modes(folder):
+    return {(path.is_dir(), path.stat().st_mode & 0o777) for path in [folder, *folder.rglob("*")]}
+
+
+@needs_modes
+@pytest.mark.parametrize(("for_files", "for_folders"), [(0o600, 0o700), (0o660, 0o770)])
+def test_output_keeps_the_permissions(models, tmp_path, monkeypatch, for_files, for_folders):
+    source = models("large_constants").folder
+    shutil.rmtree(source / "assets")
+    for path in [source, *source.rglob("*")]:
+        path.chmod(for_folders if path.is_dir() else for_files)
+    staged, sync, seen = tmp_path / ".out.tfxla-scratch", os.fsync, set()
+
+    def watching(descriptor):
+        if staged.exists() and modes(staged) != modes(source):
+            seen.add(staged.stat().st_mode & 0o777)
+        sync(descriptor)
+
+    monkeypatch.setattr(os, "fsync", watching)
+    rewrite(source, add=True, cures=["variables"], output=tmp_path / "out", verify=False)
+    assert list((tmp_path / "out").glob("assets/tfxla-*"))
+    assert modes(tmp_path / "out") == modes(source)
+    assert seen == {0o700}
+
+
+@needs_modes
+def test_what_tuning_makes_of_private_weights_is_private(folder, tmp_path):
+    (folder / "saved_model.pb").chmod(0o644)
+    (folder / "variables/variables.data-00000-of-00001").chmod(0o600)
+    change = Change(b"graph", {"tfxla-0.tensor": b"weights"}, b"plan", needs_checkpoint=False)
+    write_copy(locate(folder), tmp_path / "out", change)
+    for name in ("saved_model.pb", "assets/tfxla-0.tensor"):
+        assert modes(tmp_path / "out" / name) == {(False, 0o600)}
+
+
+@needs_modes
+def test_a_bare_graphs_copy_keeps_its_permissions(models, tmp_path):
+    (source := models("frozen_graph").folder / "frozen.pb").chmod(0o640)
+    assert rewrite(source, output=tmp_path / "out.pb").changed
+    assert modes(tmp_path / "out.pb") == {(False, 0o640)}
 
 
 @pytest.mark.parametrize(

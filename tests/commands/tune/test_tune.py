@@ -23,7 +23,16 @@ from tfxla.commands.tune.baseline import Baseline, learn_baseline, start_baselin
 from tfxla.commands.tune.buckets import cheapest
 from tfxla.commands.tune.budget import Budget
 from tfxla.commands.tune.candidates import Candidate, first_candidates, variations
-from tfxla.commands.tune.forms import AS_SAVED, FOLDED, IN_PARTS, STRIPPED, WHOLE, Form, Forms
+from tfxla.commands.tune.forms import (
+    AS_SAVED,
+    FOLDED,
+    IN_PARTS,
+    STRIPPED,
+    WHOLE,
+    Form,
+    Forms,
+    Unsuitable,
+)
 from tfxla.commands.tune.render import render
 from tfxla.commands.tune.runner import CandidateRunner, Dropped, RunningCandidate, Workload
 from tfxla.graph.index import Graph
@@ -267,12 +276,18 @@ def test_each_variation_changes_one_setting_that_the_release_has(tf_java, is_tri
     ]
 
 
-def test_forms_carry_the_warnings_of_their_passes(tmp_path):
+def test_no_form_strips_what_would_answer_otherwise(tmp_path):
     forms = forms_of("upscaling_marked", tmp_path)
-    for kind in (STRIPPED, FOLDED, WHOLE):
+    for kind in (STRIPPED, FOLDED):
+        with pytest.raises(Unsuitable, match=r"would change this model's answers.*ResizeBilinear"):
+            forms.written(Form(kind))
+
+
+def test_forms_carry_the_warnings_of_their_passes(tmp_path):
+    forms = forms_of("looking_up_marked", tmp_path)
+    for kind in (STRIPPED, FOLDED):
         (warning,) = forms.written(Form(kind)).warnings
-        assert "changes the model's answers" in warning
-        assert "ResizeBilinear" in warning
+        assert "an index out of range in GatherV2" in warning
     forms = forms_of("wide_convolutions", tmp_path)
     assert not forms.written(Form(FOLDED)).warnings
     (warning,) = forms.written(Form(FOLDED, "Winograd")).warnings

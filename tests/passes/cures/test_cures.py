@@ -112,7 +112,9 @@ def test_java_is_needed_only_to_compute(models, tmp_path):
 def test_regular_indices_become_slices_and_no_others(jvms, models):
     model = models("indexing")
     before = exported("indexing").outputs()
-    sliced = edited(rewrite(model.folder, add=True, cures=["slices"], target="0.4.0"), "sliced")
+    sliced = edited(
+        rewrite(model.folder, add=True, cures=["slices"], target="0.4.0", verify=False), "sliced"
+    )
     assert sliced == {name for name in before if name.startswith("regular")}
     assert 50 < len(sliced) < len(before) - 40
     indexing = [op for op in ops(model.folder) if "Gather" in op or "Scatter" in op]

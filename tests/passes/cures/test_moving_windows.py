@@ -13,7 +13,7 @@ from tfxla import rewrite
 
 @pytest.fixture
 def cured(tmp_path):
-    report = rewrite(exported("windows").folder, add=True, output=tmp_path / "cured")
+    report = rewrite(exported("windows").folder, add=True, output=tmp_path / "cured", verify=False)
     return Copy(tmp_path / "cured", "windows"), report
 
 

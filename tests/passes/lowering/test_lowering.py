@@ -9,11 +9,14 @@ from support.jvms import observe
 from support.models import editing, nodes, ops, read
 from tfxla import TfxlaError, rewrite
 
+# XLA takes long to compile so many convolutions, and its answers are stored with the model.
+UNCOMPARED = {"accept_differences": True, "verify": False}
+
 
 def test_lowered_convolutions_give_xlas_answers(jvms, release, models):
     model = models("convolutions")
     # The table goes by attributes, so it names 3D pools with a stride of 3 whatever their sizes.
-    [warning] = rewrite(model.folder, target=release).warnings
+    [warning] = rewrite(model.folder, target=release, **UNCOMPARED).warnings
     assert "saved to run under XLA, where AvgPool3D" in warning
     for onednn in (False, True):
         run = jvms.cpu(release, onednn=onednn).call(observe, model.folder, model.inputs)
@@ -24,11 +27,11 @@ def test_lowered_convolutions_give_xlas_answers(jvms, release, models):
 
 def test_the_cases_need_every_rule(jvms, models):
     model = models("convolutions")
-    kinds = Counter(edit.kind for edit in rewrite(model.folder, dry_run=True).edits)
+    kinds = Counter(edit.kind for edit in rewrite(model.folder, dry_run=True, **UNCOMPARED).edits)
     for kind in ("transposed", "depthwise", "grouped", "undilated", "split", "kept_apart"):
         assert kinds[kind] >= 5, kinds
 
-    warnings = " ".join(rewrite(model.folder, lower=False).warnings)
+    warnings = " ".join(rewrite(model.folder, lower=False, **UNCOMPARED).warnings)
     for lack in ("no channels-first kernel", "not support dilation", "not support groups"):
         assert warnings.count(lack) >= 5, lack
     with pytest.raises(TfxlaError, match=r'No OpKernel was registered .*data_format="NCHW"'):
@@ -39,7 +42,7 @@ def test_undilated_depthwise_conv1d_is_native_at_any_stride(models):
     folder = models("convolutions").folder
     names = read(folder).meta_graphs[0].signature_def["serving_default"].inputs
     assert any(re.search(r"conv1d.*(same|valid)_g[234]i1_k._s[23]_d1", name) for name in names)
-    rewrite(folder)
+    rewrite(folder, **UNCOMPARED)
     strides = {
         tuple(node.attr["strides"].list.i)
         for node in nodes(read(folder))
@@ -104,7 +107,8 @@ def test_newer_ops_without_a_cpu_kernel_become_older_ones(jvms, models):
         for node in saved.meta_graphs[0].graph_def.node:
             if node.op == "PartitionedCall":
                 node.attr["_XlaMustCompile"].b = True
-    assert not rewrite(model.folder).warnings
+    (warning,) = rewrite(model.folder).warnings
+    assert "were not compared, since XLA refuses the original" in warning
     assert {"Conv2DBackpropInput", "Conv2DBackpropFilter", "UnsortedSegmentMax"} < {
         *ops(model.folder)
     }

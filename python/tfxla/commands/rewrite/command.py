@@ -8,19 +8,17 @@ from pathlib import Path
 
 from tfxla.analysis.compatibility import oldest_release
 from tfxla.analysis.defects import naming_defects
+from tfxla.commands.rewrite import comparing
 from tfxla.commands.rewrite.report import RewriteReport
-from tfxla.commands.rewrite.trial_load import require_loading
-from tfxla.commands.verify.report import VerifyReport
 from tfxla.commands.verify.settings import Verification
 from tfxla.errors import TfxlaError
 from tfxla.graph.index import Graph
 from tfxla.graph.reading import read_model
 from tfxla.jvm.runtime import Runtime
 from tfxla.model import in_place
-from tfxla.model.copying import check_destination, write_copy, write_preview
-from tfxla.model.folder import Change, ModelFolder, StrPath, opened
+from tfxla.model.copying import check_destination, write_copy
+from tfxla.model.folder import Change, StrPath, opened
 from tfxla.model.graph_file import serialise
-from tfxla.model.scratch import temporary_folder
 from tfxla.passes.add import add_to_functions, add_to_signature, functions_named
 from tfxla.passes.cures import CURES, cure
 from tfxla.passes.edit import Outcome
@@ -29,11 +27,6 @@ from tfxla.passes.target import retarget
 from tfxla.running.evaluator import JavaEvaluator
 from tfxla.runtimes.releases import DEFAULT_VERSION, release_of
 from tfxla.runtimes.tables import Tables, tables_of
-
-_ATTRIBUTE_EDITS = frozenset(
-    {"mark_added", "mark_removed", "kept_apart", "attribute_dropped"}
-    | {"control_flow_kept", "control_flow_lowered"}
-)
 
 
 def rewrite(
@@ -47,13 +40,16 @@ def rewrite(
     runtime: Runtime | None = None,
     lower: bool = True,
     target: str | None = None,
-    verify: Verification | None = None,
+    verify: Verification | bool | None = None,
     dry_run: bool = False,
+    accept_differences: bool = False,
 ) -> RewriteReport:
     """Strips XLA from a SavedModel or, with `add`, makes it compile. Raises TfxlaError.
 
     `cures` run on what `add` compiles, and compute on `runtime` if they have to.
-    Where `verify` fails, nothing is written, and the report's `verification` says why.
+    If more than attributes change, the answers are compared there too, unless `verify` is False.
+    A change of answers is an error, unless `accept_differences`. Where `verify` is given and does
+    not pass, nothing is written, and the report's `verification` says why.
     """
     if (signatures or functions) and not add:
         raise ValueError("signatures and functions choose what add=True compiles")
@@ -61,6 +57,7 @@ def rewrite(
         raise ValueError(f"{', '.join(unknown)} is not among the cures: {', '.join(CURES)}")
     tables = tables_of(release_of(target or DEFAULT_VERSION))
     runtime, in_its_place = runtime or Runtime(), output is None and not dry_run
+    verify = Verification(runtime) if verify is True else verify
     with opened(model, exclusive=in_its_place, or_bare=not add) as folder, naming_defects(folder):
         if output is not None:
             check_destination(folder, Path(output))
@@ -69,7 +66,7 @@ def rewrite(
         outcome = _merge(
             _add(graphs, signatures, functions, tables)
             if add
-            else (strip(graph, lowering=lower) for graph in graphs)
+            else (strip(graph, lowering=lower, accepted=accept_differences) for graph in graphs)
         )
         if add:
             with JavaEvaluator(runtime) as evaluate:
@@ -92,10 +89,13 @@ def rewrite(
             )
         verification = None
         if verify:
-            verification = _verify(folder, change, replace(verify, target=verify.target or target))
-        elif change and any(edit.kind not in _ATTRIBUTE_EDITS for edit in outcome.edits):
-            chosen = replace(runtime, tf_java=target or runtime.tf_java)
-            outcome.warnings += require_loading(folder, change, [g.tags for g in graphs], chosen)
+            settings = replace(verify, target=verify.target or target)
+            verification = comparing.compare(folder, change, settings)
+        elif verify is None and change and comparing.needs_comparing(outcome.edits):
+            verification, unchecked = comparing.compare_by_default(
+                folder, change, runtime, target, accepted=accept_differences
+            )
+            outcome.warnings += unchecked
         blocked = verification is not None and not verification.passed
         if not dry_run and not blocked:
             if output is not None:
@@ -135,15 +135,6 @@ def undo(model: StrPath, *, dry_run: bool = False) -> RewriteReport:
         restored=tuple(restored),
         warnings=folder.notes,
     )
-
-
-def _verify(folder: ModelFolder, change: Change | None, settings: Verification) -> VerifyReport:
-    from tfxla.commands.verify.command import side_by_side  # slow to import
-
-    with temporary_folder() as scratch:
-        preview = write_preview(folder, scratch, change or Change(folder.read_graph(), {}))
-        report = side_by_side(replace(folder, notes=()), preview, settings)
-    return replace(report, other="the result")
 
 
 def _merge(outcomes: Iterable[Outcome]) -> Outcome:

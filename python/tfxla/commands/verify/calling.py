@@ -1,11 +1,11 @@
 """Calls a model's signatures for `verify`. These functions run inside a `JavaProcess`."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from tfxla.commands.verify.planning import Request
 from tfxla.errors import TfxlaError
-from tfxla.jvm.driver import java
+from tfxla.jvm.driver import Arrays, java
 from tfxla.jvm.machine import has_gpu
 from tfxla.running.comparison import Outputs
 from tfxla.running.served import Loaded
@@ -17,6 +17,10 @@ class Answer:
     outputs: Outputs
     error: str | None = None
     on_gpu: bool = False
+    is_fatal: bool = False
+    """Whether the call ended the JVM, or never ended."""
+    odd: Mapping[str, "Answer"] = field(default_factory=dict)
+    """To the odd inputs of the same shapes, by their name."""
 
 
 def answer_all(model: Loaded, requests: Sequence[Request]) -> list[Answer]:
@@ -37,19 +41,22 @@ def _uses_gpu(model: Loaded, request: Request, answer: Answer) -> bool:
     return any(device.startswith("GPU") for device in devices)
 
 
+def answer_one(model: Loaded, signature: str, inputs: Arrays) -> Answer:
+    try:
+        return Answer(0, model.answer(inputs, signature))
+    except TfxlaError as error:
+        return Answer(0, {}, error.cause)
+    except java("java.lang.RuntimeException") as error:
+        return Answer(0, {}, _gist(str(error.getMessage())))
+
+
 def _answer(model: Loaded, request: Request) -> Answer:
     answers = []
     for number, inputs in enumerate(request.candidates):
-        try:
-            outputs = model.answer(inputs, request.signature)
-        except TfxlaError as error:
-            return Answer(number, {}, error.cause)
-        except java("java.lang.RuntimeException") as error:
-            answers.append(Answer(number, {}, _gist(str(error.getMessage()))))
-            continue
-        if any(output.informative for output in outputs.values()):
-            return Answer(number, outputs)
-        answers.append(Answer(number, outputs))
+        answer = replace(answer_one(model, request.signature, inputs), candidate=number)
+        if any(output.informative for output in answer.outputs.values()):
+            return answer
+        answers.append(answer)
     return answers[0]
 
 

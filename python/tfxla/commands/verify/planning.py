@@ -1,7 +1,7 @@
 """Decides which signatures to call, on which inputs."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tfxla.commands.verify.settings import Verification
@@ -20,6 +20,8 @@ class Request:
     candidates: Sequence[Arrays]
     """Tried in turn, until the model answers one with something to compare."""
     file: str | None = None
+    odd: Collection[str] | None = None
+    """The odd inputs to try after it, by name. None stands for all."""
 
 
 def plans_for(graphs: list[Graph], settings: Verification) -> Iterator[list[Request]]:
@@ -42,7 +44,8 @@ def plans_for(graphs: list[Graph], settings: Verification) -> Iterator[list[Requ
             if any(spec.dtype not in FEEDABLE_TYPES for spec in specs):
                 plan.append(Request(name, specs, []))
             elif own:
-                plan += [Request(name, specs, [fitted(own[p], specs, p)], str(p)) for p in own]
+                given = [Request(name, specs, [fitted(own[p], specs, p)], str(p)) for p in own]
+                plan += [given[0], *(replace(request, odd=()) for request in given[1:])]
             else:
                 plan.append(Request(name, specs, list(candidates(graph, name, settings.seed))))
         yield plan

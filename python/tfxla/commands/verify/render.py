@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from tfxla.commands.verify.report import VerifyReport
+from tfxla.commands.verify.report import DIFFERENT, SAME, SKIPPED, Case, VerifyReport
 
 
 def render(report: VerifyReport) -> Iterator[str]:
@@ -21,12 +21,33 @@ def render(report: VerifyReport) -> Iterator[str]:
             yield f"  out  {out.name}: {out.dtype}{list(out.shape)}  {'; '.join(notes) or 'equal'}"
         if case.problem:
             yield f"  {case.problem}"
+        yield from _odd_lines(case)
     yield from (f"Warning: {text}" for text in report.warnings)
     statuses = [case.status for case in report.cases]
     if report.passed:
-        skipped = statuses.count("skipped")
+        skipped = statuses.count(SKIPPED)
         yield "The answers are the same" + (f", but {skipped} skipped." if skipped else ".")
-    elif "different" in statuses:
+    elif DIFFERENT in statuses:
         yield "The answers differ. If by rounding alone, --rtol and --atol set the tolerance."
+    elif any(case.outputs for case in report.cases):
+        yield "Not every answer could be compared."
     else:
         yield "Nothing could be compared. Give --inputs for a signature that has outputs."
+
+
+def differences(report: VerifyReport) -> Iterator[str]:
+    """Only what differs, with a line for each."""
+    for case in (case for case in report.cases if case.status == DIFFERENT):
+        found = [f"{out.name}: {out.problem}" for out in case.outputs if out.problem]
+        found += filter(None, [case.problem])
+        found += [f"on {it.values}: {it.problem}" for it in case.odd if it.status == DIFFERENT]
+        yield from (f"In {case.signature}, {text}" for text in found)
+
+
+def _odd_lines(case: Case) -> Iterator[str]:
+    for status, words in [(SAME, "the same on"), (SKIPPED, "not compared on")]:
+        if kinds := [odd.values for odd in case.odd if odd.status == status]:
+            yield f"  odd  {words} {', '.join(kinds)}"
+    for odd in case.odd:
+        if odd.status == DIFFERENT:
+            yield f"  odd  different on {odd.values}: {odd.problem}"

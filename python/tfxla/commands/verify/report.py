@@ -2,8 +2,24 @@
 
 from dataclasses import dataclass
 
+from tfxla.errors import TfxlaError
 from tfxla.graph.signatures import TensorSpec
 from tfxla.running.results import Comparison
+
+SAME, DIFFERENT, SKIPPED = "same", "different", "skipped"
+
+
+class DoesNotLoad(TfxlaError):
+    """The original loads, and the other model does not."""
+
+
+@dataclass(frozen=True)
+class OddCase:
+    """One more call, on odd values of the same shapes."""
+
+    values: str
+    status: str
+    problem: str | None = None
 
 
 @dataclass(frozen=True)
@@ -21,6 +37,7 @@ class Case:
     outputs: tuple[Comparison, ...] = ()
     device: str | None = None
     """`CPU` or `GPU`, by a trace of the other model. None if that gave no answer."""
+    odd: tuple[OddCase, ...] = ()
 
 
 @dataclass(frozen=True)

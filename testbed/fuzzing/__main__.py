@@ -10,11 +10,10 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
-from pprint import pformat
 
 from testbed.fuzzing.cases import READ, READERS, REFUSED, run_cases
-from testbed.fuzzing.differential.recipes import numbered
-from testbed.fuzzing.differential.tester import Tester
+from testbed.fuzzing.differential import long_run
+from testbed.fuzzing.differential.routes import NAMES
 from testbed.fuzzing.python_readers import MODELS
 from testbed.models import exported
 from tfxla import Runtime, TfxlaError
@@ -29,11 +28,27 @@ length = parser.add_mutually_exclusive_group()
 length.add_argument("--seconds", type=float, default=60, help="for each kind (default: 60)")
 length.add_argument("--count", type=int, help="how many cases of each kind")
 parser.add_argument("--first", type=int, default=random.randrange(10**9), help="the first case")
-parser.add_argument("--shrink", action="store_true", help="simplify each model that shows a fault")
-parser.add_argument("--keep", type=Path, metavar="FOLDER", help="export those models there")
+answers = parser.add_argument_group(f"for {_ANSWERS}")
+answers.add_argument("--shrink", action="store_true", help="simplify each model that shows a fault")
+answers.add_argument("--keep", type=Path, metavar="FOLDER", help="export those models there")
+answers.add_argument("--jobs", type=int, default=1, help="how many models at once (default: 1)")
+answers.add_argument(
+    "--routes",
+    type=lambda text: text.split(","),
+    default=NAMES,
+    metavar="A,B",
+    help=f"any of {', '.join(NAMES)} (default: all)",
+)
+answers.add_argument(
+    "--most-routes", type=int, metavar="N", help="each model takes N of them, chosen at random"
+)
 args = parser.parse_args()
 if unknown := set(args.kind) - set(_KINDS):
     parser.error(f"there is no kind {', '.join(unknown)}")
+if unknown := set(args.routes) - set(NAMES):
+    parser.error(f"there is no route {', '.join(unknown)}")
+if args.jobs < 1 or (args.most_routes is not None and args.most_routes < 1):
+    parser.error("--jobs and --most-routes must be at least 1")
 
 
 def numbers() -> Iterator[int]:
@@ -65,23 +80,9 @@ def fuzz_reader(reader: str) -> int:
 
 
 def fuzz_answers() -> int:
-    failing = 0
-    with Tester() as tester:
-        for number in numbers():
-            recipe = numbered(number)
-            faults = tester.faults(recipe)
-            for route, fault in faults.items():
-                print(f"{_ANSWERS}, case {number}, {route}: {fault}", flush=True)
-            if faults and args.shrink:
-                recipe = tester.shrunk(number, next(iter(faults)))
-                print(pformat(recipe, width=100), flush=True)
-            if faults and args.keep:
-                tester.export(recipe, args.keep / str(number))
-            failing += bool(faults)
-        print(f"{_ANSWERS}, from case {args.first}: {failing} models show a fault")
-        for route, counts in tester.counts.items():
-            print(f"  {route}: {dict(sorted((+counts).items()))}", flush=True)
-    return failing
+    print(f"{_ANSWERS}, from case {args.first}", flush=True)
+    settings = long_run.Settings(args.routes, args.most_routes, args.jobs, args.shrink, args.keep)
+    return long_run.run(numbers(), settings)
 
 
 found = [fuzz_answers() if kind == _ANSWERS else fuzz_reader(kind) for kind in args.kind or _KINDS]

@@ -1,4 +1,5 @@
 """Sends small generated models through each rewrite and mode, and compares with the source.
 
-The result must be the same answer, or a refusal or warning that names the cause.
+Each call must have the same outcome, an answer or an error, unless tfxla refuses the model and
+names the cause.
 """

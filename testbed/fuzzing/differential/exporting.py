@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from testbed.fuzzing.differential import steps
-from testbed.fuzzing.differential.recipes import Recipe, Step
-from testbed.fuzzing.differential.steps import Context, Tensor
+from testbed.fuzzing.differential import risky_steps, steps
+from testbed.fuzzing.differential.context import Context, Tensor
+from testbed.fuzzing.differential.recipes import COUNTS, DEFAULT, EXACT, Recipe, Step
 
 _v1 = tf.compat.v1
 _Key = tuple[Any, ...]
@@ -33,7 +33,9 @@ def _export_tf2(model: "_Model", spec: Any, folder: str) -> None:
     }
     root = tf.Module()
     root.kept = model.variables()
-    tf.saved_model.save(root, folder, signatures)
+    # Tracing a saver takes a third of an export, and running it a third of a load.
+    options = tf.saved_model.SaveOptions(experimental_skip_saver=not root.kept)
+    tf.saved_model.save(root, folder, signatures, options)
 
 
 def _export_tf1(model: "_Model", spec: Any, folder: str) -> None:
@@ -53,23 +55,42 @@ class _Model:
         self._recipe, self._jitter = recipe, jitter
         self._stored: dict[_Key, Any] = {}
         self._functions: dict[_Key, Any] = {}
+        self._counters: list[Any] = []
+        self._graph: Any = None
+        self._shown: list[Tensor] = []
 
     def signatures(self) -> dict[str, Callable[[Tensor], dict[str, Tensor]]]:
-        found = {"serving_default": partial(self._outputs, self._recipe.steps)}
+        found = {DEFAULT: partial(self._outputs, self._recipe.steps)}
         if self._recipe.sibling == "shares":
             found["sibling"] = partial(self._outputs, self._recipe.steps[:2])
         elif self._recipe.sibling == "updates":
             found["sibling"] = self._update
+        if "counter" in self._recipe.kinds():
+            found[COUNTS] = self._take_counts
         return found
 
     def variables(self) -> list[Any]:
         return [each for each in self._stored.values() if isinstance(each, tf.Variable)]
 
     def _outputs(self, chain: tuple[Step, ...], x: Tensor) -> dict[str, Tensor]:
-        """Every value that no step reads."""
+        """Every value that no step reads, and those that steps show."""
+        self._graph, self._shown = x.graph, []
         values = self._values(chain, (), x, x)
         read = {max(number - step.back, 0) for number, step in enumerate(chain)}
-        return {f"y{n}": value for n, value in enumerate(values) if n not in read}
+        outputs = {f"y{n}": value for n, value in enumerate(values) if n not in read}
+        return outputs | {f"{EXACT}{n}": value for n, value in enumerate(self._shown)}
+
+    def _show(self, value: Tensor) -> bool:
+        if is_outermost := value.graph is self._graph:
+            self._shown.append(value)
+        return is_outermost
+
+    def _take_counts(self, x: Tensor) -> dict[str, Tensor]:
+        counts = tf.stack([each.read_value() for each in self._counters])
+        with tf.control_dependencies([counts]):
+            resets = [each.assign(0.0) for each in self._counters]
+        with tf.control_dependencies(resets):
+            return {EXACT: tf.identity(counts)}
 
     def _update(self, x: Tensor) -> dict[str, Tensor]:
         first = self.variables()[:2]
@@ -98,8 +119,12 @@ class _Model:
                 return tf.constant(value)
             if name not in self._stored:
                 with tf.init_scope():
-                    make = tf.Variable if how == "variable" else tf.constant
-                    self._stored[name] = make(value, name=f"weights{len(self._stored)}")
+                    make = tf.constant if how == "captured" else tf.Variable
+                    shape = tf.TensorShape(None) if how == "shapeless" else None
+                    label = f"weights{len(self._stored)}"
+                    self._stored[name] = make(value, shape=shape, name=label)
+                if how == "counter":
+                    self._counters.append(self._stored[name])
             return self._stored[name]
 
         def inner(x: Tensor, fed: Tensor) -> Tensor:
@@ -107,12 +132,21 @@ class _Model:
 
         if x.dtype.is_integer and step.kind not in steps.FOR_INTEGERS:
             x = tf.cast(x, tf.float32) / 4
-        context = Context(Random(step.seed), fed, earlier, stored, inner)
-        return getattr(steps, step.kind)(context, x)
+        context = Context(
+            self._recipe,
+            Random(step.seed),
+            fed,
+            earlier,
+            stored,
+            inner,
+            show=self._show,
+            may_mark=step.may_mark,
+        )
+        return getattr(steps if hasattr(steps, step.kind) else risky_steps, step.kind)(context, x)
 
     def _jittered(self, x: Tensor, key: _Key) -> Tensor:
         if self._jitter is None or x.dtype.is_integer:
             return x
         places = tf.cast(tf.reshape(tf.range(tf.size(x)), tf.shape(x)), tf.float32)
         signs = tf.sign(tf.sin((places + 1) * Random(f"{self._jitter}{key}").uniform(1, 99)))
-        return x + x * tf.cast(signs, x.dtype) * 2.0 ** -_MANTISSA_BITS[x.dtype]
+        return x * (1 + tf.cast(signs, x.dtype) * 2.0 ** -_MANTISSA_BITS[x.dtype])

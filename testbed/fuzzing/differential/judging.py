@@ -1,24 +1,28 @@
-"""Decides whether a route kept the source's answers."""
+"""Decides whether a route kept the outcome of each call."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from testbed.fuzzing.differential.recipes import Call
-from testbed.fuzzing.differential.serving import Failure, Outputs, Served
-from tfxla.running.comparison import Output, Tolerances, compare
-from tfxla.runtimes.facts import DIFFERS, NARROW, disagreement, fact
+from testbed.fuzzing.differential.outcomes import Failure, Served
+from testbed.fuzzing.differential.recipes import COUNTS, EXACT, Call, Recipe
+from tfxla.running.comparison import Output, Outputs, Tolerances, compare
 
-SAME, ROUNDING, WARNED, REFUSED, FAULT = "same", "rounding", "warned", "refused", "fault"
+SAME, ROUNDING, REFUSED, FAULT = "same", "rounding", "refused", "fault"
 UNCHANGED = "unchanged"
+_WORST_FIRST = (FAULT, REFUSED, ROUNDING, SAME)
 _MOST_JITTERS = 4
 """How many times further than jitter moves an output a route may move it."""
-_CAUSES_WITHOUT_AN_OP = re.compile(
-    "nothing that XLA can compile|[Pp]adding|fit no signature|cannot take effect"
-)
+_LARGE = 16
+_ROUNDING_OF_LARGE = 2.0**-18
+"""A sum that holds a large value is off by this share of it, however small its result."""
+_MOST_CHARACTERS = 600
+_NOTHING_TO_COMPILE = re.compile(r"(?i)\bnothing\b[^.]*\bcompile")
+_OF_PADDING = re.compile("[Pp]adding|fit no signature|cannot take effect")
+_CANNOT_COMPILE = re.compile("XLA|tf2xla|compile-time constant|xla/")
 
 
 @dataclass(frozen=True)
@@ -27,87 +31,138 @@ class Verdict:
     detail: str = ""
 
 
+@dataclass(frozen=True)
+class Standard:
+    """What a route is held to, beyond having the outcomes of its reference."""
+
+    odd_inputs: bool = True
+    """Whether those count too."""
+    may_refuse_an_op: bool = False
+    pads: bool = False
+
+
 @dataclass
 class Judge:
-    calls: list[Call]
-    source: Served
+    recipe: Recipe
     nodes: list[Any]
+    is_marked: bool
+    source: Served
     jittered: Callable[[], list[Served]]
     """The source with rounding errors put in. It is asked for only where answers differ."""
 
-    def of_refusal(self, message: str) -> Verdict:
-        if _names(message, self.nodes) or _CAUSES_WITHOUT_AN_OP.search(message):
+    def of_refusal(self, message: str, standard: Standard) -> Verdict:
+        is_allowed = (
+            _NOTHING_TO_COMPILE.search(message)
+            or (standard.may_refuse_an_op and _names(message, self.nodes))
+            or (standard.pads and _OF_PADDING.search(message))
+        )
+        if is_allowed:
             return Verdict(REFUSED, message)
-        return Verdict(FAULT, f"The refusal names no cause: {message}")
+        return Verdict(FAULT, f"It is refused for no cause that this route may have: {message}")
 
-    def of(self, served: Served) -> Verdict:
+    def of(self, served: Served, reference: Served, standard: Standard) -> Verdict:
         if failure := served.not_loaded:
             if failure.is_ours:
-                return self.of_refusal(failure.message)
-            return Verdict(FAULT, f"It does not load: {failure.message}")
-        verdicts = [self._of_call(number, served) for number in range(len(self.calls))]
-        order = [FAULT, REFUSED, WARNED, ROUNDING, SAME]
-        return min(verdicts, key=lambda verdict: order.index(verdict.kind))
-
-    def _of_call(self, number: int, served: Served) -> Verdict:
-        call, wanted, got = self.calls[number], self.source.answers[number], served.answers[number]
-        where = f"Call {number}, of {call.signature} on {list(call.x.shape)}"
-        if call.is_bad:  # a check that XLA had dropped may come back
-            if not _is_caught(wanted) or isinstance(got, Failure):
+                return self.of_refusal(failure.message, standard)
+            if reference.not_loaded:
                 return Verdict(SAME)
-            checks = (node for node in self.nodes if node.op in fact("checks"))
-            kind = WARNED if _names(served.warnings, checks) else FAULT
-            return Verdict(kind, f"{where}, passes a check that the source fails.")
-        if any(isinstance(each, Failure) for each in self.source.answers[: number + 1]):
-            return Verdict(SAME)  # no answer, or one from a state that a failure left
-        assert not isinstance(wanted, Failure)
-        if isinstance(got, Failure):
-            if got.is_ours:
-                return self.of_refusal(got.message)
-            if call.x.size == 0 and "tf2xla conversion failed" in got.message:
-                return self.of_refusal(got.message)  # XLA's own, which XlaModel falls back from
-            failing = (node for node in self.nodes if _names(got.message, [node]))
-            kind = WARNED if _names(served.warnings, failing) else FAULT
-            verdict = Verdict(kind, f"{where}, fails: {got.message}")
-        else:
-            verdict = self._of_outputs(number, wanted, got, where)
-        known = (n for n in self.nodes if disagreement(n, DIFFERS) or disagreement(n, NARROW))
-        if verdict.kind == FAULT and _names(served.warnings, known):
-            return Verdict(WARNED, verdict.detail)
-        return verdict
+            return Verdict(FAULT, f"It does not load: {failure.message[:_MOST_CHARACTERS]}")
+        if reference.not_loaded:
+            return Verdict(FAULT, f"It loads, unlike the source: {reference.not_loaded.message}")
+        return _worst(self._of_calls(served, reference, standard))
 
-    def _of_outputs(self, number: int, wanted: Outputs, got: Outputs, where: str) -> Verdict:
-        verdict = Verdict(SAME)
+    def _of_calls(self, served: Served, reference: Served, standard: Standard) -> Iterator[Verdict]:
+        is_state_known = True
+        outcomes = zip(self.recipe.calls(), reference.answers, served.answers, strict=False)
+        for number, (call, wanted, got) in enumerate(outcomes):
+            made = f"{call.signature} on {call.kind} {list(call.x.shape)}"
+            is_judged = standard.odd_inputs or not call.is_odd
+            has_failed = isinstance(wanted, Failure) or isinstance(got, Failure)
+            if is_judged and (has_failed or is_state_known):
+                verdict = (
+                    self._of_failure(wanted, got, standard)
+                    if has_failed
+                    else _worst(self._of_outputs(number, call, wanted, got))
+                )
+                yield Verdict(verdict.kind, f"Call {number}, of {made}, {verdict.detail}")
+            if self.recipe.keeps_state and (has_failed or not is_judged):
+                is_state_known = False  # a call that fails may or may not have changed it
+            elif call.signature == COUNTS:
+                is_state_known = True
+
+    def _of_failure(
+        self, wanted: Outputs | Failure, got: Outputs | Failure, standard: Standard
+    ) -> Verdict:
+        if not isinstance(wanted, Failure):
+            assert isinstance(got, Failure)
+            if got.is_ours and standard.pads and _OF_PADDING.search(got.message):
+                return Verdict(REFUSED, got.message)
+            return Verdict(FAULT, f"fails: {got.message[:_MOST_CHARACTERS]}")
+        is_cured = self.is_marked and _CANNOT_COMPILE.search(wanted.message)
+        if isinstance(got, Failure) or is_cured:
+            return Verdict(SAME)
+        return Verdict(FAULT, f"answers, but must fail: {wanted.message[:_MOST_CHARACTERS]}")
+
+    def _of_outputs(self, number: int, call: Call, wanted: Any, got: Any) -> Iterator[Verdict]:
         for name in sorted({*wanted, *got}):
-            result = compare(name, wanted.get(name), got.get(name), Tolerances())
-            if result.problem is None:
+            one, other = wanted.get(name), got.get(name)
+            if _are_equal(one, other):
                 continue
-            error = _distance(wanted.get(name), got.get(name))
-            noise = self._noise(number, name, wanted[name]) if np.isfinite(error) else 0
-            detail = f"{where}: {name} {result.problem}, by {error:.3g}. Jitter gives {noise:.3g}."
-            if error > _MOST_JITTERS * noise:
-                return Verdict(FAULT, detail)
-            verdict = Verdict(ROUNDING, detail)
-        return verdict
+            error = _distance(one, other)
+            if str(one) != str(other):
+                yield Verdict(FAULT, f"gives {name} as {other}, for {one}.")
+            elif name.startswith(EXACT):
+                yield Verdict(FAULT, f"changes {name}: {_first_difference(one, other)}.")
+            elif problem := compare(name, one, other, Tolerances()).problem:
+                is_rounding = error <= self._rounding_of_large(call) or (
+                    np.isfinite(error) and error <= _MOST_JITTERS * self._noise(number, name)
+                )
+                detail = f"changes {name}: {problem}, by {error:.3g}."
+                yield Verdict(ROUNDING if is_rounding else FAULT, detail)
 
-    def _noise(self, number: int, name: str, wanted: Output) -> float:
-        answers = (twin.answers[number] for twin in self.jittered() if twin.answers)
-        distances = (_distance(wanted, a[name]) for a in answers if not isinstance(a, Failure))
-        return max(filter(np.isfinite, distances), default=0)
+    def _rounding_of_large(self, call: Call) -> float:
+        largest = np.abs(call.x[np.isfinite(call.x)]).max(initial=0)
+        if largest < _LARGE:
+            return 0
+        # XLA holds 16-bit values in float32 between ops, so they neither round nor overflow alike.
+        is_narrow = "16" in self.recipe.dtype or "cast" in self.recipe.kinds()
+        return np.inf if is_narrow else largest * _ROUNDING_OF_LARGE
+
+    def _noise(self, number: int, name: str) -> float:
+        answers = (it.answers[number] for it in (self.source, *self.jittered()) if it.answers)
+        plain, *moved = [a[name] for a in answers if not isinstance(a, Failure)] or [None]
+        return max(filter(np.isfinite, (_distance(plain, each) for each in moved)), default=0)
+
+
+def _worst(verdicts: Iterable[Verdict]) -> Verdict:
+    worst = Verdict(SAME)
+    for verdict in verdicts:
+        if verdict.kind == FAULT:  # which spares the jittered twins
+            return verdict
+        worst = min(worst, verdict, key=lambda it: _WORST_FIRST.index(it.kind))
+    return worst
+
+
+def _apart(one: Output, other: Output) -> Any:
+    a, b = one.values, other.values
+    return (a != b) & ((a == a) | (b == b))
+
+
+def _are_equal(one: Output | None, other: Output | None) -> bool:
+    return bool(one and other and str(one) == str(other) and not _apart(one, other).any())
+
+
+def _first_difference(one: Output, other: Output) -> str:
+    apart = _apart(one, other)
+    count = f"{np.count_nonzero(apart)} of {apart.size} values differ"
+    return f"{count}, such as {other.values[apart][0]} for {one.values[apart][0]}"
 
 
 def _distance(one: Output | None, other: Output | None) -> float:
     if not one or not other or str(one) != str(other):
         return np.inf
-    a, b = one.values.astype(np.float64), other.values.astype(np.float64)
-    apart = (a != b) & ~(np.isnan(a) & np.isnan(b))
-    return float(
-        np.nan_to_num(np.abs(a[apart] - b[apart]), nan=np.inf, posinf=np.inf).max(initial=0)
-    )
-
-
-def _is_caught(answer: Outputs | Failure) -> bool:
-    return isinstance(answer, Failure) and "bad value" in answer.message
+    a, b = (it.values[_apart(one, other)].astype(np.float64) for it in (one, other))
+    return float(np.nan_to_num(np.abs(a - b), nan=np.inf, posinf=np.inf).max(initial=0))
 
 
 def _names(text: str, nodes: Iterable[Any]) -> bool:

@@ -1,16 +1,21 @@
 """The ways by which tfxla changes a model, or how it runs."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from functools import cached_property, partial
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 from testbed.fuzzing.differential import serving
-from testbed.fuzzing.differential.recipes import Recipe
-from testbed.fuzzing.differential.serving import Served
-from tfxla import Runtime, rewrite
+from testbed.fuzzing.differential.judging import Standard
+from testbed.fuzzing.differential.outcomes import Failure, Served
+from testbed.fuzzing.differential.python_child import PythonChild
+from testbed.fuzzing.differential.recipes import DEFAULT, EXACT, Recipe
+from testbed.fuzzing.differential.serving import ENABLED, STOCK
+from tfxla import Runtime, TfxlaError, rewrite
+from tfxla.commands.rewrite.report import RewriteReport
 from tfxla.commands.tune.forms import FOLDED, IN_PARTS, WHOLE, Form, Forms
 from tfxla.graph.index import Graph
 from tfxla.graph.marks import find_marks
@@ -20,12 +25,10 @@ from tfxla.model.copying import write_copy
 from tfxla.model.folder import locate
 from tfxla.passes.cures import CURES
 from tfxla.passes.speed import ways
-from tfxla.runtimes.releases import DEFAULT_VERSION
+from tfxla.runtimes.releases import DEFAULT_VERSION, RELEASES, release_of
 
 Jvms = Callable[..., JavaProcess]
 """Gives a running child for a release and `onednn=`, and a new one if that has died."""
-Route = Callable[[], Served | None]
-"""Gives None where it would run what has been run already."""
 
 WITHOUT_XLA = ("strip", "target", "OFF")
 _FORMS = {
@@ -34,7 +37,23 @@ _FORMS = {
     "in parts": Form(IN_PARTS),
     "whole": Form(WHOLE),
 }
-NAMES = ("strip", "target", "add", "all cures", *CURES, *_FORMS, "OFF", "COMPILE", "buckets")
+NAMES = (
+    *("strip", "target", "add", "all cures", *CURES, "add on target", "add in Python", *_FORMS),
+    *("OFF", "COMPILE", "AUTO", "enable", "XlaModel", "buckets"),
+)
+_CURE_EDITS = ("sliced", "precomputed", "made_variable")
+_DIFFER_WHEN_MARKED = {"resize", "seeded_noise", "constant_work"}
+
+
+@dataclass(frozen=True)
+class Route:
+    run: Callable[[], Served | None]
+    """Gives None where it does not apply, or would run what has been run already."""
+    standard: Standard = field(default_factory=Standard)
+    reference: Callable[[], Served] | None = None
+    """If it is not the source."""
+    second_reference: Callable[[], Served] | None = None
+    """Matching this will do too. It is asked for only where the first is not matched."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +63,7 @@ class _Lending(Runtime):
     child: Any = None
 
     def is_at_hand(self) -> bool:
-        """Spares each rewrite its trial load, since the tester loads every result itself."""
+        """Keeps a rewrite from checking its own result, which would hide its faults."""
         return False
 
     def start(self, *_: Any, **__: Any) -> Any:
@@ -52,91 +71,161 @@ class _Lending(Runtime):
 
 
 class Routes:
-    def __init__(self, recipe: Recipe, source: Path, scratch: Path, jvms: Jvms) -> None:
-        self._recipe, self._source, self._scratch, self._jvms = recipe, source, scratch, jvms
+    def __init__(self, recipe: Recipe, scratch: Path, jvms: Jvms, python: PythonChild) -> None:
+        self._recipe, self._jvms, self._python = recipe, jvms, python
+        self._folders = (scratch / str(number) for number in count())
+        self.source = python.export(recipe, next(self._folders))
         self._runtime = _Lending(child=self._java)
-        self._saved = read_model(locate(source))
+        self._saved = read_model(locate(self.source))
         self._graph = Graph(self._saved.meta_graphs[0])
-        self._seen = {_contents(source)}
+        self.is_marked = bool(find_marks(self._graph))
+        self._seen = {_contents(self.source)}
 
-    def __iter__(self) -> Iterator[tuple[str, Route]]:
-        yield "strip", self._rewritten
-        yield "target", self._retargeted
-        yield "add", partial(self._rewritten, add=True, cures=())
-        for cures in [*((name,) for name in CURES), CURES]:
-            yield cures[0] if len(cures) == 1 else "all cures", partial(self._cured, cures)
-        for name, form in _FORMS.items():
-            yield name, partial(self._tuned, form)
-        yield "OFF", lambda: self.served(self._source, "OFF") if find_marks(self._graph) else None
-        yield "COMPILE", partial(self.served, self._source, "COMPILE")
-        yield "buckets", self._bucketed
+    def by_name(self) -> dict[str, Route]:
+        # Without an author's marks a model has TensorFlow's outcomes, where it had XLA's.
+        unmarked = self._unmarked if self.is_marked else None
+        stripped = Standard(odd_inputs=not self.is_marked, may_refuse_an_op=True)
+        # The tuner may change those answers, since it compares them itself. A strip must refuse.
+        harmless = unmarked if self._recipe.kinds().isdisjoint(_DIFFER_WHEN_MARKED) else None
+        is_seeded = "seeded_draws" in self._recipe.kinds()
+        return {
+            "strip": Route(self._stripped, stripped, second_reference=harmless),
+            # On odd inputs the kernels of two releases differ too.
+            "target": Route(
+                self._retargeted,
+                Standard(odd_inputs=False, may_refuse_an_op=True),
+                second_reference=harmless,
+            ),
+            "add": Route(partial(self._cured, ())),
+            **{name: Route(partial(self._cured, (name,))) for name in CURES},
+            "all cures": Route(partial(self._cured, CURES)),
+            "add on target": Route(
+                self._added_on_target,
+                Standard(may_refuse_an_op=True),
+                reference=lambda: self._plain_on_target,
+            ),
+            # Its kernels are another build of Java's.
+            "add in Python": Route(
+                lambda: self._python.served(self._added[0], self._recipe),
+                second_reference=partial(self._python.served, self.source, self._recipe),
+            ),
+            **{
+                name: Route(partial(self._tuned, form), stripped, second_reference=unmarked)
+                for name, form in _FORMS.items()
+            },
+            "OFF": Route(self._turned_off, stripped, second_reference=harmless),
+            "COMPILE": Route(partial(self.served, self.source, "COMPILE")),
+            "AUTO": Route(partial(self.served, self.source, "AUTO")),
+            "enable": Route(
+                partial(self.served, self.source, ENABLED), Standard(may_refuse_an_op=is_seeded)
+            ),
+            "XlaModel": Route(partial(self._in_java, serving.as_model, self.source)),
+            # Padding is checked on samples, so it promises nothing for an odd input.
+            "buckets": Route(
+                self._bucketed,
+                Standard(odd_inputs=False, may_refuse_an_op=True, pads=True),
+                second_reference=harmless if self._recipe.bucket_mode == "OFF" else None,
+            ),
+        }
 
     def nodes(self) -> list[Any]:
         return [site.node for body in self._graph.bodies() for site in body.sites()]
 
-    def served(self, folder: Path, mode: str = "AS_SAVED") -> Served:
-        return self._java().call(serving.as_bundle, folder, self._recipe, mode)
+    def served(self, folder: Path, mode: str = STOCK) -> Served:
+        return self._in_java(serving.as_bundle, folder, mode)
 
-    def _java(self) -> JavaProcess:
-        return self._jvms(DEFAULT_VERSION, onednn=self._recipe.onednn)
+    def plainly(self, folder: Path, release: str = DEFAULT_VERSION) -> Served:
+        """With nothing of ours in play, so a crash is TensorFlow's own."""
+        try:
+            return self._java(release).call(serving.as_bundle, folder, self._recipe, STOCK)
+        except TfxlaError as error:
+            return Served(not_loaded=Failure(str(error)))
 
-    def _new_folder(self) -> Path:
-        return self._scratch / str(len(list(self._scratch.iterdir())))
+    def jittered(self, seed: int) -> Served:
+        return self.plainly(self._python.export(self._recipe, next(self._folders), seed))
 
-    def _if_new(self, folder: Path, warnings: Any) -> Served | None:
+    def _unmarked(self) -> Served:
+        return self.plainly(self._python.export(self._recipe.unmarked(), next(self._folders)))
+
+    def _java(self, release: str = DEFAULT_VERSION) -> JavaProcess:
+        return self._jvms(release, onednn=self._recipe.onednn and release == DEFAULT_VERSION)
+
+    def _in_java(self, serve: Callable[..., Served], folder: Path, *more: object) -> Served:
+        return self._java().call(serve, folder, self._recipe, *more)
+
+    def _on_target(self, folder: Path) -> Served:
+        return self._java(self._recipe.target).call(serving.as_bundle, folder, self._recipe, STOCK)
+
+    def _if_new(self, folder: Path) -> Served | None:
         if _contents(folder) in self._seen:
             return None
         self._seen.add(_contents(folder))
-        return _warned(self.served(folder), warnings)
+        return self.served(folder)
 
-    def _rewritten(self, **options: Any) -> Served | None:
-        output = self._new_folder()
-        report = rewrite(self._source, output=output, runtime=self._runtime, **options)
-        return self._if_new(output, report.warnings)
+    def _rewritten(self, **options: Any) -> tuple[Path, RewriteReport]:
+        output = next(self._folders)
+        return output, rewrite(self.source, output=output, runtime=self._runtime, **options)
 
-    def _cured(self, cures: tuple[str, ...]) -> Served | None:
-        return self._rewritten(add=True, cures=cures) if self._is_curable else None
+    def _stripped(self) -> Served | None:
+        return self._if_new(self._rewritten()[0]) if self.is_marked else None
+
+    def _turned_off(self) -> Served | None:
+        return self.served(self.source, "OFF") if self.is_marked else None
 
     @cached_property
-    def _is_curable(self) -> bool:
-        """One look spares four rewrites of most models."""
-        try:
-            edits = rewrite(self._source, add=True, runtime=self._runtime, dry_run=True).edits
-        except Exception:  # each cure's own route will meet it
-            return True
-        return any(edit.kind in ("sliced", "precomputed", "made_variable") for edit in edits)
+    def _added(self) -> tuple[Path, RewriteReport]:
+        """With all cures, which change nothing in most models."""
+        return self._rewritten(add=True)
+
+    def _cured(self, cures: tuple[str, ...]) -> Served | None:
+        folder, report = self._added
+        if _has_cures(report) and cures != CURES:
+            folder, report = self._rewritten(add=True, cures=cures)
+        return self._if_new(folder) if _has_cures(report) or not cures else None
+
+    @cached_property
+    def _for_target(self) -> Path:
+        return self._rewritten(target=self._recipe.target)[0]
 
     def _retargeted(self) -> Served | None:
-        output, release = self._new_folder(), self._recipe.target
-        report = rewrite(self._source, output=output, target=release, runtime=self._runtime)
-        if _contents(output) in self._seen:
-            return None
-        java = self._jvms(release, onednn=False)
-        served = java.call(serving.as_bundle, output, self._recipe, "AS_SAVED")
-        return _warned(served, report.warnings)
+        is_new = _contents(self._for_target) not in self._seen
+        return self._on_target(self._for_target) if is_new else None
+
+    @cached_property
+    def _plain_on_target(self) -> Served:
+        return self.plainly(self._for_target, self._recipe.target)
+
+    def _added_on_target(self) -> Served | None:
+        """`--target` is given only if `--add` does not say that the release loads its result."""
+        if self.is_marked or self._plain_on_target.not_loaded:
+            return None  # nothing shows what that release should answer
+        folder, report = self._added
+        oldest, wanted = report.oldest_release, release_of(self._recipe.target)
+        if oldest is None or RELEASES.index(release_of(oldest)) > RELEASES.index(wanted):
+            folder = self._rewritten(add=True, target=wanted.version)[0]
+        return self._on_target(folder)
 
     @cached_property
     def _forms(self) -> Forms:
-        (scratch := self._new_folder()).mkdir()
-        source = locate(self._source)
-        return Forms(source, self._saved, ("serve",), "serving_default", self._runtime, scratch)
+        (scratch := next(self._folders)).mkdir()
+        return Forms(locate(self.source), self._saved, ("serve",), DEFAULT, self._runtime, scratch)
 
     def _tuned(self, form: Form) -> Served | None:
-        written, output = self._forms.written(form), self._new_folder()
-        write_copy(locate(self._source), output, written.change(None))
-        return self._if_new(output, [*self._forms.warnings, *written.warnings])
+        written, output = self._forms.written(form), next(self._folders)
+        write_copy(locate(self.source), output, written.change(None))
+        return self._if_new(output)
 
     def _bucketed(self) -> Served | None:
-        if not self._recipe.free_axes:
-            return None
-        outputs = self._graph.meta.signature_def["serving_default"].outputs
+        outputs = self._graph.meta.signature_def[DEFAULT].outputs
+        if not self._recipe.free_axes or any(name.startswith(EXACT) for name in outputs):
+            return None  # an exact output has none of the input's axes to trim
         trimmed = [name for name in sorted(outputs) if outputs[name].tensor_shape.dim[1].size < 0]
-        return self._java().call(serving.with_buckets, self._source, self._recipe, trimmed)
+        return self._in_java(serving.with_buckets, self.source, trimmed)
 
 
 def _contents(folder: Path) -> bytes:
     return (folder / "saved_model.pb").read_bytes()
 
 
-def _warned(served: Served, warnings: Any) -> Served:
-    return replace(served, warnings="\n".join([served.warnings, *warnings]))
+def _has_cures(report: RewriteReport) -> bool:
+    return any(edit.kind in _CURE_EDITS for edit in report.edits)

@@ -1,46 +1,41 @@
 """Loads a model and makes a recipe's calls. These functions run inside a `JavaProcess`."""
 
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from testbed.fuzzing.differential.recipes import Call, Recipe
-from tfxla.jvm.bundle import Bundle
+from testbed.fuzzing.differential.outcomes import Failure, Served
+from testbed.fuzzing.differential.recipes import CROWD, Call, Recipe
 from tfxla.jvm.driver import builder, java, java_path, tensors, to_array, type_name
 from tfxla.running.comparison import Output, Outputs
 
+STOCK, ENABLED = "stock", "enabled"
 _ROWS, _LENGTH = 4, 8
-
-
-@dataclass(frozen=True)
-class Failure:
-    message: str
-    is_ours: bool = False
-    """Whether tfxla itself raised it."""
-
-
-@dataclass
-class Served:
-    answers: list[Outputs | Failure] = field(default_factory=list)
-    not_loaded: Failure | None = None
-    compiled: bool = False
-    """By the trace of a further call."""
-    padded: bool = False
-    warnings: str = ""
+_THREADS, _CALLS_EACH = 4, 150
 
 
 def as_bundle(folder: Path, recipe: Recipe, mode: str) -> Served:
-    """With no fallback that could hide a fault."""
-    with _serving() as served, Bundle(folder, mode) as bundle:
+    """With no fallback that could hide a fault.
 
-        def answer(signature: str, fed: Any) -> Outputs:
-            with bundle.results(fed, signature) as outputs:
-                return {name: _output(tensor) for name, tensor in outputs.items()}
-
-        _make_calls(served, recipe, answer, bundle.trace)
+    `mode` is an XlaMode's name, or STOCK for TensorFlow Java's own loader. ENABLED is STOCK for the
+    first call, and then has `enable`.
+    """
+    with _serving() as served, _load(folder, mode) as bundle:
+        model, calls = _Bundle(bundle), recipe.calls()
+        for call in calls:
+            served.answers.append(_outcome(model, call, recipe))
+            if mode == ENABLED and call is calls[0]:
+                java("dev.tfxla.XlaOptions").enable(bundle.session())
+        served.compiled = _uses_xla(model, calls[0], recipe)
     return served
+
+
+def as_model(folder: Path, recipe: Recipe) -> Served:
+    """Through an XlaModel that compiles."""
+    return _through(builder("COMPILE"), folder, recipe)
 
 
 def with_buckets(folder: Path, recipe: Recipe, trimmed: list[str]) -> Served:
@@ -53,51 +48,114 @@ def with_buckets(folder: Path, recipe: Recipe, trimmed: list[str]) -> Served:
         for name in trimmed:
             axis = axis.output(name, 1)
         options = options.axisBuckets(axis)
-    with _serving() as served, options.build().load(java_path(folder)) as model:
+    return _through(options, folder, recipe)
 
-        def answer(signature: str, fed: Any) -> Outputs:
-            with model.call(signature, fed) as result:
-                return {name: _output(result.get(name)) for name in result.names()}
 
-        _make_calls(served, recipe, answer, model.trace)
-        served.padded = model.stats().paddingWaste() > 0
+def _through(options: Any, folder: Path, recipe: Recipe) -> Served:
+    with _serving() as served, options.build().load(java_path(folder)) as loaded:
+        model, calls = _Model(loaded), recipe.calls()
+        served.answers = [_outcome(model, call, recipe) for call in calls]
+        served.compiled = _uses_xla(model, calls[0], recipe)
+        served.padded = loaded.stats().paddingWaste() > 0
     return served
 
 
-def _make_calls(
-    served: Served, recipe: Recipe, answer: Callable[[str, Any], Outputs], trace: Any
-) -> None:
-    def feeding(call: Call) -> Any:
-        return tensors({"x": call.x}, {"x": recipe.dtype})
+def _load(folder: Path, mode: str) -> Any:
+    if mode in (STOCK, ENABLED):
+        return java("org.tensorflow.SavedModelBundle").load(str(folder), "serve")
+    return builder(mode).build().loadBundle(java_path(folder))
 
-    calls = recipe.calls()
-    for call in calls:
+
+class _Bundle:
+    def __init__(self, bundle: Any) -> None:
+        self._session = bundle.session()
+        self._run = java("dev.tfxla.internal.natives.RunResult").of
+        self._signatures = {
+            name: (
+                signature.getInputsOrThrow("x").getName(),
+                {key: info.getName() for key, info in signature.getOutputsMap().items()},
+            )
+            for name, signature in bundle.metaGraphDef().getSignatureDefMap().items()
+            if signature.containsInputs("x")
+        }
+
+    def answer(self, signature: str, fed: Any) -> Outputs:
+        outputs, result = self._signatures[signature][1], self._run(self._runner(signature, fed))
         try:
-            with feeding(call) as fed:
-                served.answers.append(answer(call.signature, fed))
-        except java("java.lang.RuntimeException") as error:
-            served.answers.append(_failure(error))
-    with suppress(java("java.lang.RuntimeException")), feeding(calls[0]) as fed:
-        served.compiled = bool(trace(fed).usedXla())
+            fetched = dict(zip(dict.fromkeys(outputs.values()), result.outputs, strict=True))
+            return {name: _output(fetched[tensor]) for name, tensor in outputs.items()}
+        finally:
+            result.closeOutputs()
+
+    def repeatable(self, signature: str, fed: Any) -> Callable[[], None]:
+        """It spends little time in Python, or the threads would seldom overlap."""
+        runner = self._runner(signature, fed)
+        return lambda: self._run(runner).closeOutputs()
+
+    def trace(self, signature: str, fed: Any) -> Any:
+        return java("dev.tfxla.XlaTrace").of(self._runner(signature, fed))
+
+    def _runner(self, signature: str, fed: Any) -> Any:
+        x, outputs = self._signatures[signature]
+        runner = self._session.runner().feed(x, fed["x"])
+        for tensor in dict.fromkeys(outputs.values()):
+            runner.fetch(tensor)
+        return runner
+
+
+class _Model:
+    def __init__(self, model: Any) -> None:
+        self._model = model
+
+    def answer(self, signature: str, fed: Any) -> Outputs:
+        with self._model.call(signature, fed) as result:
+            return {name: _output(result.get(name)) for name in result.names()}
+
+    def repeatable(self, signature: str, fed: Any) -> Callable[[], None]:
+        return lambda: self._model.call(signature, fed).close()
+
+    def trace(self, signature: str, fed: Any) -> Any:
+        return self._model.trace(signature, fed)
+
+
+def _outcome(model: _Bundle | _Model, call: Call, recipe: Recipe) -> Outputs | Failure:
+    try:
+        with tensors({"x": call.x}, {"x": recipe.dtype}) as fed:
+            if call.kind != CROWD:
+                return model.answer(call.signature, fed)
+            _crowd(partial(model.repeatable, call.signature, fed))
+            return {}
+    except java("java.lang.RuntimeException") as error:
+        return _failure(error)
+
+
+def _crowd(repeatable: Callable[[], Callable[[], None]]) -> None:
+    def repeat(call: Callable[[], None]) -> None:
+        try:
+            for _ in range(_CALLS_EACH):
+                call()
+        finally:
+            java("java.lang.Thread").detach()
+
+    with ThreadPoolExecutor(_THREADS) as threads:
+        list(threads.map(repeat, [repeatable() for _ in range(_THREADS)]))
+
+
+def _uses_xla(model: _Bundle | _Model, call: Call, recipe: Recipe) -> bool:
+    feeding = tensors({"x": call.x}, {"x": recipe.dtype})
+    with suppress(java("java.lang.RuntimeException")), feeding as fed:
+        return bool(model.trace(call.signature, fed).usedXla())
+    return False
 
 
 @contextmanager
 def _serving() -> Iterator[Served]:
-    """Notes what the library warns of, and a failure to load."""
-    served, log = Served(), java("java.io.ByteArrayOutputStream")()
-    logger = java("java.util.logging.Logger").getLogger("dev.tfxla")
-    formatter = java("java.util.logging.SimpleFormatter")()
-    handler = java("java.util.logging.StreamHandler")(log, formatter)
-    handler.setLevel(java("java.util.logging.Level").WARNING)
-    logger.addHandler(handler)
+    """Notes a failure to load, or to switch."""
+    served = Served()
     try:
         yield served
     except java("java.lang.RuntimeException") as error:
         served.not_loaded = _failure(error)
-    finally:
-        logger.removeHandler(handler)
-        handler.close()
-        served.warnings = str(log.toString())
 
 
 def _failure(error: Any) -> Failure:

@@ -1,4 +1,4 @@
-"""The steps that a recipe names, in Python's TensorFlow.
+"""The continuous steps that a recipe names, in Python's TensorFlow.
 
 Each takes a tensor of any shape. It keeps the first axis, and leaves the last one's size known.
 Each is continuous and keeps values near 1. Whatever decides reads the model's input, which no
@@ -6,48 +6,26 @@ rounding has touched.
 """
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
-from random import Random
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
+from testbed.fuzzing.differential.context import (
+    Context,
+    Tensor,
+    addable,
+    first_value,
+    of_rank,
+    sizes_of,
+)
 from testbed.fuzzing.differential.recipes import BAD_VALUE
 
-Tensor = Any
 _ops = tf.raw_ops
 FOR_INTEGERS = frozenset(
     {"affine", "combine", "dense", "reduce", "segments", "cast", "transpose", "reshape", "cut"}
     | {"gather", "scatter", "assertion", "counter", "call", "branch", "loop", "collect"}
 )
-
-
-@dataclass
-class Context:
-    random: Random
-    fed: Tensor
-    """The model's input."""
-    earlier: Tensor
-    """Another value of the graph."""
-    stored: Callable[[Any, Any, str], Tensor]
-    """An array of a type as an `inline` or a `captured` constant, or as a `variable`."""
-    inner: Callable[[Tensor, Tensor], Tensor]
-    """The nested steps, on a value and the model's input."""
-
-    def pick(self, *choices: Any) -> Any:
-        return self.random.choice(choices)
-
-    def weights(self, like: Tensor, *shape: int, around: float = 0, how: str = "") -> Tensor:
-        random = np.random.default_rng(self.random.getrandbits(32))
-        if like.dtype.is_integer:
-            array = random.integers(-2, 3, shape) + 3 * around
-        else:
-            array = around + random.uniform(-1, 1, shape) * (
-                0.4 if around else 1.5 / math.sqrt(math.prod(shape[:-1]))
-            )
-        return self.stored(array, like.dtype, how or self.pick("inline", "captured", "variable"))
 
 
 def activation(c: Context, x: Tensor) -> Tensor:
@@ -71,7 +49,7 @@ def affine(c: Context, x: Tensor) -> Tensor:
 
 
 def combine(c: Context, x: Tensor) -> Tensor:
-    return c.pick(tf.add, tf.subtract, tf.maximum)(x, _like(c.earlier, x))
+    return c.pick(tf.add, tf.subtract, tf.maximum)(x, addable(c.earlier, x))
 
 
 def dense(c: Context, x: Tensor) -> Tensor:
@@ -87,18 +65,18 @@ def siblings(c: Context, x: Tensor) -> Tensor:
     rows = tf.reshape(x, [-1, x.shape[-1]])
     sizes = [c.pick(1, 2, 4) for _ in range(c.pick(2, 3))]
     layers = [tf.nn.bias_add(rows @ c.weights(x, x.shape[-1], n), c.weights(x, n)) for n in sizes]
-    return tf.reshape(tf.concat(layers, 1), [*_sizes(x)[:-1], sum(sizes)])
+    return tf.reshape(tf.concat(layers, 1), [*sizes_of(x)[:-1], sum(sizes)])
 
 
 def attention(c: Context, x: Tensor) -> Tensor:
-    x = tf.tanh(_of_rank(x, 3))
+    x = tf.tanh(of_rank(x, 3))
     return tf.nn.softmax(tf.matmul(x, x, transpose_b=True)) @ dense(c, x)
 
 
 def batch_norm(c: Context, x: Tensor) -> Tensor:
     if x.dtype == tf.float64:
         return affine(c, x)
-    x, first = _of_rank(x, 4), c.pick(False, False, True)
+    x, first = of_rank(x, 4), c.pick(False, False, True)
     stats = [c.weights(tf.zeros(()), x.shape[-1], around=1) for _ in range(4)]
     y = tf.compat.v1.nn.fused_batch_norm(
         _channels_first(x) if first else x,
@@ -116,7 +94,7 @@ def layer_norm(c: Context, x: Tensor) -> Tensor:
 
 
 def convolution(c: Context, x: Tensor) -> Tensor:
-    x = _of_rank(x, 5 if x.shape.rank == 5 else 4)
+    x = of_rank(x, 5 if x.shape.rank == 5 else 4)
     space, channels = x.shape.rank - 2, x.shape[-1]
     kind = c.pick("plain", "plain", "plain", "depthwise" if space == 2 else "plain", "general")
     groups = c.pick(1, 1, *(n for n in (2, channels) if channels % n == 0))
@@ -157,7 +135,7 @@ def convolution(c: Context, x: Tensor) -> Tensor:
 
 
 def transposed_convolution(c: Context, x: Tensor) -> Tensor:
-    x = _of_rank(x, 4)
+    x = of_rank(x, 4)
     if None in x.shape[1:]:
         return convolution(c, x)
     stride, units, first = c.pick(1, 2), c.pick(1, 3), c.pick(False, False, True)
@@ -166,7 +144,7 @@ def transposed_convolution(c: Context, x: Tensor) -> Tensor:
     def transposed(x: Tensor, weights: Tensor) -> Tensor:
         shape = _by_axis([stride * size for size in x.shape[1:3]], first, units)
         y = _ops.Conv2DBackpropInput(
-            input_sizes=[_sizes(x)[0], *shape[1:]],
+            input_sizes=[sizes_of(x)[0], *shape[1:]],
             filter=weights,
             out_backprop=_channels_first(x) if first else x,
             strides=_by_axis([stride] * 2, first),
@@ -180,19 +158,8 @@ def transposed_convolution(c: Context, x: Tensor) -> Tensor:
     return _finished(c, _compiled_if(first or rate > 1, transposed)(x, weights))
 
 
-def wide_convolution(c: Context, x: Tensor) -> Tensor:
-    """Wide enough for Winograd's method."""
-    if x.dtype != tf.float32:
-        return convolution(c, x)
-    x = _of_rank(x, 4)
-    fits = all(size and size > 2 for size in x.shape[1:3])
-    wide = x @ c.weights(x, x.shape[-1], 128)
-    weights = c.weights(x, 3, 3, 128, 128, how="variable")
-    return tf.nn.conv2d(wide, weights, 1, c.pick("SAME", "VALID") if fits else "SAME")[..., ::32]
-
-
 def pool(c: Context, x: Tensor) -> Tensor:
-    x = _of_rank(x, 5 if x.shape.rank == 5 and x.dtype == tf.float32 else 4)
+    x = of_rank(x, 5 if x.shape.rank == 5 and x.dtype == tf.float32 else 4)
     space, first = x.shape.rank - 2, c.pick(False, True)
     op, window, stride = c.pick(tf.nn.max_pool, tf.nn.avg_pool), c.pick(2, 3), c.pick(1, 2)
     run = _compiled_if(first, lambda x: op(x, window, stride, "SAME", _layout(space, first)))
@@ -227,7 +194,7 @@ def long_sum(c: Context, x: Tensor) -> Tensor:
         ],
         lambda image: (tf.ones([1, side * side], x.dtype) @ rows(image))[:, 0] / 2048,
     )
-    levels = 1.5 + tf.tanh(_of_rank(x, 2))[:, None, None] / 2
+    levels = 1.5 + tf.tanh(of_rank(x, 2))[:, None, None] / 2
     return _compiled_if(True, total)(tf.tile(levels, [1, side, side, 1]))
 
 
@@ -256,7 +223,7 @@ def transpose(c: Context, x: Tensor) -> Tensor:
 
 def reshape(c: Context, x: Tensor) -> Tensor:
     if None in x.shape[1:] or c.pick(False, True):
-        return _of_rank(x, c.pick(3, 4))
+        return of_rank(x, c.pick(3, 4))
     size = math.prod(x.shape[1:])
     last = c.pick(*(n for n in range(1, 9) if size % n == 0))
     return tf.reshape(x, [c.pick(-1, tf.shape(x)[0]), size // last, last])
@@ -301,9 +268,9 @@ def scatter(c: Context, x: Tensor) -> Tensor:
 
 def windows(c: Context, x: Tensor) -> Tensor:
     """Each row reads a window at a start of its own, and adds it there again."""
-    rows, width, index = _of_rank(x, 2), c.pick(8, 9), c.pick(tf.int32, tf.int64)
+    rows, width, index = of_rank(x, 2), c.pick(8, 9), c.pick(tf.int32, tf.int64)
     flat, length = tf.reshape(tf.tile(rows, [1, 12]), [-1]), 12 * x.shape[-1]
-    starts = tf.cast(tf.abs(_of_rank(c.fed, 2, pick=True)[:, 0]) * 2, tf.int32) % 4
+    starts = tf.cast(tf.abs(of_rank(c.fed, 2, pick=True)[:, 0]) * 2, tf.int32) % 4
     starts += tf.range(tf.shape(rows)[0]) * length
     indices = tf.cast(starts[:, None] + tf.range(width), index)
     values = tf.gather(flat, indices)
@@ -316,8 +283,8 @@ def windows(c: Context, x: Tensor) -> Tensor:
 
 
 def embed(c: Context, x: Tensor) -> Tensor:
-    ids = tf.cast(tf.abs(_of_rank(c.fed, 2, pick=True)[:, 0]), c.pick(tf.int32, tf.int64)) % 5
-    return x + _like(tf.gather(c.weights(x, 5, x.shape[-1], around=1), ids), x)
+    ids = tf.cast(tf.abs(of_rank(c.fed, 2, pick=True)[:, 0]), c.pick(tf.int32, tf.int64)) % 5
+    return x + addable(tf.gather(c.weights(x, 5, x.shape[-1], around=1), ids), x)
 
 
 def constant_work(c: Context, x: Tensor) -> Tensor:
@@ -344,24 +311,24 @@ def large_constant(c: Context, x: Tensor) -> Tensor:
     """Large enough for the cure `variables`."""
     count = (1 << 18) // x.dtype.size // x.shape[-1] + 1
     table = c.weights(x, count, x.shape[-1], around=1, how=c.pick("inline", "captured"))
-    return x * tf.gather(table, tf.size(c.fed) % count + tf.cast(_first(c.fed) > 0, tf.int32))
+    return x * tf.gather(table, tf.size(c.fed) % count + tf.cast(first_value(c.fed) > 0, tf.int32))
 
 
 def resize(c: Context, x: Tensor) -> Tensor:
-    x = _of_rank(x, 4)
+    x = of_rank(x, 4)
     size = [c.pick(2, 3) * (n or 2) for n in x.shape[1:3]]
     return tf.cast(tf.image.resize(x, size, c.pick("bilinear", "bilinear", "nearest")), x.dtype)
 
 
 def seeded_noise(c: Context, x: Tensor) -> Tensor:
-    seed = [tf.cast(_first(c.fed) > 0, tf.int32), 7]
+    seed = [tf.cast(first_value(c.fed) > 0, tf.int32), 7]
     draw = c.pick(tf.random.stateless_normal, tf.random.stateless_uniform)
     return x + tf.cast(draw([x.shape[-1]], seed), x.dtype)
 
 
 def masked(c: Context, x: Tensor) -> Tensor:
     """With a shape that depends on the input's values."""
-    kept = tf.boolean_mask(x, _of_rank(c.fed, 2, pick=True)[:, 0] > 0)
+    kept = tf.boolean_mask(x, of_rank(c.fed, 2, pick=True)[:, 0] > 0)
     return x + tf.reduce_sum(tf.tanh(kept * 0.5 + 1), 0) / 4
 
 
@@ -382,12 +349,13 @@ def check_numerics(c: Context, x: Tensor) -> Tensor:
     if tf.inside_function() and c.pick(False, True):  # nothing uses its result
         tf.debugging.check_numerics(root, "bad value")
         return x + 1
-    return tf.debugging.check_numerics(x + _like(root / 8, x), "bad value")
+    return tf.debugging.check_numerics(x + addable(root / 8, x), "bad value")
 
 
 def counter(c: Context, x: Tensor) -> Tensor:
-    count = c.stored(np.zeros(()), tf.float32, "variable")
-    return x + tf.cast(count.assign_add(1.0), x.dtype)
+    count = c.stored(np.zeros(()), tf.float32, "counter")
+    more = 1 + tf.cast(first_value(c.fed) > 0, tf.float32)
+    return x + tf.cast(count.assign_add(more), x.dtype)
 
 
 def call(c: Context, x: Tensor) -> Tensor:
@@ -395,24 +363,26 @@ def call(c: Context, x: Tensor) -> Tensor:
     function = tf.function(c.inner, autograph=False)
     y = function(x, c.fed)
     if c.pick(False, True):
-        again = _compiled_if(c.pick(False, False, True), lambda x, fed: function(x, fed))
-        return y + again(x + 1, c.fed) * 2
+        is_marked = c.pick(False, False, True) and c.may_mark
+        again = _compiled_if(is_marked, lambda x, fed: function(x, fed))
+        with tf.control_dependencies([y] if c.recipe.keeps_state else []):  # TF1 orders nothing
+            return y + again(x + 1, c.fed) * 2
     return y
 
 
 def branch(c: Context, x: Tensor) -> Tensor:
-    ways = [lambda: x + _like(c.inner(x, c.fed), x), lambda: x * 2]
-    is_first = _first(c.fed) > 0
+    ways = [lambda: x + addable(c.inner(x, c.fed), x), lambda: x * 2]
+    is_first = first_value(c.fed) > 0
     if c.pick(False, False, True):
         return tf.switch_case(tf.cast(is_first, tf.int32), ways)
     return tf.cond(is_first, *ways)
 
 
 def loop(c: Context, x: Tensor) -> Tensor:
-    turns = c.pick(2, 2 * tf.cast(_first(c.fed) > 0, tf.int32))
+    turns = c.pick(2, 2 * tf.cast(first_value(c.fed) > 0, tf.int32))
 
     def turn(count: Tensor, x: Tensor) -> Tensor:
-        return count + 1, tf.ensure_shape(_like(c.inner(x, c.fed), x) - x, x.shape)
+        return count + 1, tf.ensure_shape(addable(c.inner(x, c.fed), x) - x, x.shape)
 
     return tf.while_loop(lambda count, _: count < turns, turn, (0, x), parallel_iterations=1)[1]
 
@@ -423,7 +393,7 @@ def collect(c: Context, x: Tensor) -> Tensor:
     array = tf.TensorArray(x.dtype, 0 if grows else 2, dynamic_size=grows, element_shape=x.shape)
 
     def turn(count: Tensor, array: Tensor) -> Tensor:
-        return count + 1, array.write(count, x + _like(c.inner(x, c.fed), x))
+        return count + 1, array.write(count, x + addable(c.inner(x, c.fed), x))
 
     array = tf.while_loop(lambda count, _: count < 2, turn, (0, array), parallel_iterations=1)[1]
     return tf.reduce_sum(array.stack(), 0)
@@ -444,35 +414,6 @@ def _finished(c: Context, y: Tensor) -> Tensor:
 def _product(x: Tensor, weights: Tensor) -> Tensor:
     """As Keras's Dense writes it."""
     return tf.tensordot(x, weights, [[x.shape.rank - 1], [0]])
-
-
-def _sizes(x: Tensor) -> list[Any]:
-    return [tf.shape(x)[axis] if size is None else size for axis, size in enumerate(x.shape)]
-
-
-def _first(x: Tensor) -> Tensor:
-    """Zero, if it is empty."""
-    return tf.reduce_sum(tf.cast(tf.reshape(x, [-1])[:1], tf.float32))
-
-
-def _of_rank(x: Tensor, rank: int, *, pick: bool = False) -> Tensor:
-    """With `pick`, each value is one of the tensor's own, and so is not rounded."""
-    while x.shape.rank < rank:
-        x = tf.expand_dims(x, 1)
-    while x.shape.rank > rank:
-        x = tf.reduce_sum(x[:, :1] if pick else x[:, :3], 1)
-    return x
-
-
-def _like(value: Tensor, x: Tensor) -> Tensor:
-    """What can be added to `x`: the value itself, or else some of each of its rows."""
-    if value.dtype.is_floating and x.dtype.is_integer:  # rounding would decide the integer
-        return x
-    value = tf.cast(value, x.dtype)
-    if value.shape[1:] == x.shape[1:] and None not in x.shape[1:]:
-        return value
-    rows = _of_rank(value, 2)
-    return _of_rank(rows if rows.shape[1] == x.shape[-1] else rows[:, -1:], x.shape.rank)
 
 
 def _rates(c: Context, space: int) -> list[int]:

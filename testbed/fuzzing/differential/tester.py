@@ -1,139 +1,153 @@
-"""Takes one recipe through every route."""
+"""Takes one recipe through its routes."""
 
-import gc
-import multiprocessing
-import os
 import traceback
 from collections import Counter, defaultdict
-from collections.abc import Collection
-from concurrent.futures import ProcessPoolExecutor
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cache
 from itertools import count
 from pathlib import Path
+from random import Random
 
 from testbed.fuzzing.differential.judging import FAULT, UNCHANGED, Judge, Verdict
+from testbed.fuzzing.differential.outcomes import Failure
+from testbed.fuzzing.differential.python_child import PythonChild
 from testbed.fuzzing.differential.recipes import Recipe, smallest
 from testbed.fuzzing.differential.routes import NAMES, WITHOUT_XLA, Jvms, Route, Routes
-from testbed.fuzzing.differential.serving import Failure, Served
 from tfxla import Runtime, TfxlaError
 from tfxla.commands.tune.forms import Unsuitable
 from tfxla.jvm.process import JavaProcess
 from tfxla.model.scratch import temporary_folder
+from tfxla.runtimes.releases import DEFAULT_VERSION
 
 SOURCE, ANSWERED, FAILS, COMPILED, PADDED = "source", "answered", "fails", "compiled", "padded"
 _TWINS = 3
 _MOST_SECONDS = 120
-# LLVM's optimiser takes half of a run, and no pass of ours depends on it.
-_QUICK_COMPILATION = "--xla_backend_optimization_level=0 --xla_llvm_disable_expensive_passes=true"
+# These save time in small models. LLVM must still optimise, since it fuses and reorders arithmetic.
+_ENV = {
+    "JAVA_TOOL_OPTIONS": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
+    "GLIBC_TUNABLES": "glibc.malloc.tcache_count=4000:glibc.malloc.top_pad=67108864",
+    "TF_NUM_INTRAOP_THREADS": "1",
+    "TF_CPP_MIN_LOG_LEVEL": "3",
+}
+_ONE_MODULE = {"XLA_FLAGS": "--xla_cpu_parallel_codegen_split_count=1"}  # older releases lack it
 
 
 @dataclass(frozen=True)
 class Result:
     route: str
     verdict: Verdict
-    served: Served | None = None
+    compiled: bool = False
+    padded: bool = False
+
+
+class Counts(defaultdict[str, Counter[str]]):
+    """What became of each route."""
+
+    def __init__(self) -> None:
+        super().__init__(Counter)
+
+    def add(self, results: Iterable[Result]) -> None:
+        for result in results:
+            counts = self[result.route]
+            counts[result.verdict.kind] += 1
+            counts[COMPILED] += result.compiled
+            counts[PADDED] += result.padded
+
+
+def faults_in(results: Iterable[Result]) -> dict[str, str]:
+    """By route."""
+    return {it.route: it.verdict.detail for it in results if it.verdict.kind == FAULT}
 
 
 class Tester(ExitStack):
-    """Use it as a context manager. `counts` holds what became of each route."""
+    """Use it as a context manager. `counts` holds what `faults` has seen."""
 
     __test__ = False
 
     def __init__(self, jvms: Jvms | None = None) -> None:
         super().__init__()
-        self.counts: dict[str, Counter[str]] = defaultdict(Counter)
+        self.counts = Counts()
         self._jvms = jvms or self._own_jvm
         self._children: dict[tuple[str, bool], JavaProcess] = {}
-        self._exporter = self.enter_context(
-            ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _start_tensorflow)
-        )
+        self._python = PythonChild(_ENV | _ONE_MODULE)
+        self.callback(self._python.close)
 
-    def faults(self, recipe: Recipe, only: Collection[str] = NAMES) -> dict[str, str]:
-        """By route."""
-        results = self.results(recipe, only)
-        for result in results:
-            counts = self.counts[result.route]
-            counts[result.verdict.kind] += 1
-            if result.served:
-                counts[COMPILED] += result.served.compiled
-                counts[PADDED] += result.served.padded
-        return {r.route: r.verdict.detail for r in results if r.verdict.kind == FAULT}
+    def faults(
+        self, recipe: Recipe, only: Collection[str] = NAMES, most: int | None = None
+    ) -> dict[str, str]:
+        results = self.results(recipe, only, most)
+        self.counts.add(results)
+        return faults_in(results)
 
     def shrunk(self, number: int, route: str, most_tries: int = 1000) -> Recipe:
         """The simplest recipe that is found to show a fault on the route, as this case does."""
         tries = count()
 
         def fails(recipe: Recipe) -> bool:
-            is_due = next(tries) < most_tries
-            return is_due and self.results(recipe, [route])[-1].verdict.kind == FAULT
+            return next(tries) < most_tries and route in faults_in(self.results(recipe, [route]))
 
         return smallest(number, cache(fails))
 
-    def export(self, recipe: Recipe, folder: Path, jitter: int | None = None) -> Path:
-        self._exporter.submit(_export, recipe, folder, jitter).result()
-        return folder
+    def export(self, recipe: Recipe, folder: Path) -> Path:
+        return self._python.export(recipe, folder)
 
-    def results(self, recipe: Recipe, only: Collection[str] = NAMES) -> list[Result]:
+    def results(
+        self, recipe: Recipe, only: Collection[str] = NAMES, most: int | None = None
+    ) -> list[Result]:
+        """With `most`, it stops after that many routes have run. The recipe seeds their order."""
         with temporary_folder() as scratch:
-
-            @cache
-            def jittered() -> list[Served]:
-                twins = (self.export(recipe, scratch / f"twin{n}", n) for n in range(_TWINS))
-                return [routes.served(twin) for twin in twins]
-
-            routes = Routes(recipe, self.export(recipe, scratch / SOURCE), scratch, self._jvms)
-            try:
-                source = routes.served(scratch / SOURCE)
-            except TfxlaError as error:  # TensorFlow aborted, with nothing of ours in play
-                source = Served(not_loaded=Failure(str(error)))
+            routes = Routes(recipe, scratch, self._jvms, self._python)
+            source = routes.plainly(routes.source)
             if isinstance(first := source.not_loaded or source.answers[0], Failure):
                 return [Result(SOURCE, Verdict(FAILS, first.message))]
-            judge = Judge(recipe.calls(), source, routes.nodes(), jittered)
-            tried = (_try(name, route, judge) for name, route in routes if name in only)
-            return [Result(SOURCE, Verdict(ANSWERED), source), *tried]
+            twins = cache(lambda: [routes.jittered(seed) for seed in range(_TWINS)])
+            judge = Judge(recipe, routes.nodes(), routes.is_marked, source, twins)
+            chosen = [(name, route) for name, route in routes.by_name().items() if name in only]
+            if most is not None:
+                Random(repr(recipe)).shuffle(chosen)
+            tried = _up_to(most, (_try(name, route, judge) for name, route in chosen))
+            return [Result(SOURCE, Verdict(ANSWERED), source.compiled), *tried]
 
     def _own_jvm(self, release: str, *, onednn: bool) -> JavaProcess:
         child = self._children.get((release, onednn))
         if child is None or not child.is_alive:
-            env = {"TF_ENABLE_ONEDNN_OPTS": str(int(onednn)), "XLA_FLAGS": _QUICK_COMPILATION}
+            env = {**_ENV, "TF_ENABLE_ONEDNN_OPTS": str(int(onednn))}
+            env |= _ONE_MODULE if release == DEFAULT_VERSION else {}
             child = self.enter_context(Runtime(release).start(_MOST_SECONDS, env))
             self._children[release, onednn] = child
         return child
 
 
+def _up_to(most: int | None, results: Iterable[Result]) -> Iterator[Result]:
+    ran = 0
+    for result in results:
+        yield result
+        ran += result.verdict.kind != UNCHANGED
+        if ran == most:
+            return
+
+
 def _try(name: str, route: Route, judge: Judge) -> Result:
     try:
-        served = route()
+        served = route.run()
     except Unsuitable as error:
         return Result(name, Verdict(UNCHANGED, str(error)))
     except TfxlaError as error:
-        is_crash = error.cause.startswith("The Java process") or type(error) is not TfxlaError
-        return Result(
-            name, Verdict(FAULT, str(error)) if is_crash else judge.of_refusal(str(error))
-        )
+        if error.cause.startswith("The Java process") or type(error) is not TfxlaError:
+            log = (line for line in error.details if not line.startswith("#"))  # the JVM's advice
+            return Result(name, Verdict(FAULT, " ".join([error.cause, *log])))
+        return Result(name, judge.of_refusal(str(error), route.standard))
     except Exception:
         return Result(name, Verdict(FAULT, traceback.format_exc()))
     if served is None:
         return Result(name, Verdict(UNCHANGED))
     if name in WITHOUT_XLA and served.compiled:
-        return Result(name, Verdict(FAULT, "XLA still ran."), served)
-    return Result(name, judge.of(served), served)
-
-
-def _start_tensorflow() -> None:
-    os.environ.update(TF_CPP_MIN_LOG_LEVEL="3", TF_ENABLE_ONEDNN_OPTS="0", CUDA_VISIBLE_DEVICES="")
-    import tensorflow as tf
-
-    tf.get_logger().setLevel("ERROR")
-    gc.freeze()  # or each collection walks all of TensorFlow
-
-
-def _export(recipe: Recipe, folder: Path, jitter: int | None) -> None:
-    from testbed.fuzzing.differential.exporting import export
-
-    try:
-        export(recipe, folder, jitter)
-    except Exception:  # TensorFlow's own would import it into the parent
-        raise RuntimeError(traceback.format_exc()) from None
+        return Result(name, Verdict(FAULT, "XLA still ran."), compiled=True)
+    reference = route.reference() if route.reference else judge.source
+    verdict = judge.of(served, reference, route.standard)
+    if verdict.kind == FAULT and route.second_reference:
+        second = judge.of(served, route.second_reference(), route.standard)
+        verdict = verdict if second.kind == FAULT else second
+    return Result(name, verdict, served.compiled, served.padded)

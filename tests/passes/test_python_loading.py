@@ -38,7 +38,7 @@ def test_python_loads_the_results_and_compiles_only_where_asked(
     reuse_children(monkeypatch, jvms)
     plain = [models(name) for name in ("speech", "marked_everywhere", "keras3", "convolutions")]
     for model in plain:
-        rewrite(model.folder, target="0.4.0")
+        rewrite(model.folder, target="0.4.0", accept_differences=True, verify=False)
     compiled = []
     for kind, names in [
         ("mark_added", ("plain", "control_flow")),

@@ -21,6 +21,7 @@ from tfxla.passes.control_flow import take_apart
 from tfxla.passes.edit import Edit, Outcome
 from tfxla.passes.fetched_transposes import shield_fetched_transposes
 from tfxla.passes.lowering import is_pinned, lower
+from tfxla.passes.lowering.empty_results import shape_empty_results
 from tfxla.passes.lowering.lookups import read_then_gather
 from tfxla.runtimes.facts import fact
 from tfxla.runtimes.releases import DEFAULT
@@ -72,6 +73,8 @@ def strip(graph: Graph, *, lowering: bool, accepted: bool = False) -> Outcome:
         outcome.edits.append(Edit("mark_removed", mark.place, change, reason))
     outcome.edits += take_apart(was_compiled.values())
     outcome.extend(lower(was_compiled.values(), attributes_only=not lowering))
+    if was_compiled and lowering:
+        outcome.edits += shape_empty_results(graph, was_compiled, {site.place for site in sites})
     if marks and lowering:
         outcome.edits += read_then_gather(reached.values(), was_compiled)
         outcome.extend(shield_fetched_transposes(graph))

@@ -2,7 +2,7 @@
 
 Each rule looks at one node. The nodes that it makes go through the rules again, so a
 channels-first, dilated, grouped convolution is taken apart one property at a time. What is left
-in 16 bits is widened last.
+in 16 bits is widened next, so that the strips of a wide filter are added up in float32.
 """
 
 from collections import deque
@@ -17,6 +17,7 @@ from tfxla.passes.lowering import (
     general_conv,
     groups,
     layer_norm,
+    wide_filters,
     xla_forms,
     xla_only,
 )
@@ -47,10 +48,14 @@ def lower(sites: Iterable[Site], *, attributes_only: bool) -> Outcome:
     given = list(sites)
     sizes = {site.body: len(site.body.nodes) for site in given}
     outcome = _follow(_RULES, given, attributes_only)
-    made = [site for body, size in sizes.items() for site in body.sites()[size:]]
+
+    def with_new_nodes() -> list[Site]:
+        return [*given, *(site for body, size in sizes.items() for site in body.sites()[size:])]
+
     widening = Widening()
-    outcome.extend(_follow([widening], [*given, *made], attributes_only))
+    outcome.extend(_follow([widening], with_new_nodes(), attributes_only))
     widening.reconnect()
+    outcome.extend(_follow([wide_filters.in_strips], with_new_nodes(), attributes_only))
     return outcome
 
 

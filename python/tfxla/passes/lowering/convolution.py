@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from tfxla.graph import attrs
 from tfxla.graph.index import Site, data_inputs
 from tfxla.graph.shapes import UNKNOWN, Shape, shape_of
+from tfxla.model.schema import NodeDef
 
 DEPTHWISE = "DepthwiseConv2dNative"
 # These take (result sizes, filter, data), where a forward convolution takes (data, filter).
@@ -47,9 +48,34 @@ class Convolution:
         return channels // per_group if channels > 0 and per_group > 0 else UNKNOWN
 
     @property
+    def channels(self) -> int:
+        """Of a forward convolution's result."""
+        return _channels(self.site.node, self.filter)
+
+    @property
     def is_dilated(self) -> bool:
         return any(rate != 1 for rate in self.dilations)
 
     @property
     def result(self) -> Shape:
         return shape_of(self.site.body, self.site.node.name, self.rank)
+
+
+def size_rule(node: NodeDef, filter_shape: Shape) -> list[tuple[str, list[int]]]:
+    """The ops, each with its second operand, that make a forward result's shape of the image's."""
+    rank = len(filter_shape)
+    strides, rates = (attrs.integers(node, key, [1] * rank) for key in ("strides", "dilations"))
+    pads = attrs.integers(node, "explicit_paddings") or [0] * (2 * rank)
+    offsets = []
+    for axis in range(1, rank - 1):
+        lost = (filter_shape[axis - 1] - 1) * rates[axis] - sum(pads[2 * axis : 2 * axis + 2])
+        offsets.append(strides[axis] - 1 - (0 if attrs.text(node, "padding") == "SAME" else lost))
+    return [
+        ("Mul", [*[1] * (rank - 1), 0]),
+        ("AddV2", [0, *offsets, _channels(node, filter_shape)]),
+        ("Div", strides),  # it rounds towards zero, as TensorFlow's kernels do
+    ]
+
+
+def _channels(node: NodeDef, filter_shape: Shape) -> int:
+    return filter_shape[-1] * (filter_shape[-2] if node.op == DEPTHWISE else 1)

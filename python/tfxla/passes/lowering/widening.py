@@ -1,5 +1,6 @@
 """Computes in float32, as XLA does, what the CPU's kernels get wrong or lack in 16 bits."""
 
+import re
 from collections import defaultdict
 from functools import partial
 
@@ -16,6 +17,8 @@ from tfxla.runtimes.tables import CPU, Tables, tables_of
 
 _FLOAT32 = attrs.DType("float32")
 _NARROW_TYPES = ("float16", "bfloat16")
+# oneDNN has other 16-bit kernels for these on each kind of CPU, and a sweep sees only one kind.
+_DEPENDS_ON_THE_CPU = re.compile("Conv[23]|Pool|MatMul|Einsum|BatchNorm|LRN")
 
 
 class Widening:
@@ -30,7 +33,9 @@ class Widening:
             return None
         tables = tables_of(DEFAULT)
         is_wrong = disagreement(node, NARROW)
-        if node.op not in tables.ops or (not is_wrong and tables.has_kernel(node, CPU)):
+        has_kernel = node.op in tables.ops and tables.has_kernel(node, CPU)
+        is_trusted = has_kernel and not is_wrong and not _DEPENDS_ON_THE_CPU.search(node.op)
+        if node.op not in tables.ops or is_trusted:
             return None
         dtype = min(each.name for each in narrow.values())
         if obstacle := _obstacle(node, narrow, tables):
@@ -43,8 +48,8 @@ class Widening:
         return Lowering(
             "widened",
             f"computed the {dtype} {node.op} in float32",
-            "the CPU's kernel can overflow or lose precision in 16 bits"
-            if is_wrong
+            "a CPU's kernel can overflow or lose precision in 16 bits"
+            if is_wrong or has_kernel
             else f"the CPU has no {dtype} kernel",
             partial(self._apply, site, narrow, tables),
         )

@@ -1,7 +1,7 @@
 """Rewrites of one signature that `tfxla tune` tries for speed. Only narrow ways change answers."""
 
 from tfxla.graph.index import Graph
-from tfxla.passes.speed import folding, merging, tidying
+from tfxla.passes.speed import empty_results, folding, merging, tidying
 from tfxla.passes.speed.flow import Flow
 from tfxla.passes.speed.freezing import SignatureRunner, freeze
 from tfxla.passes.speed.reading import read_flow
@@ -13,6 +13,7 @@ def folded(spare: Graph, signature: str, tables: Tables, run: SignatureRunner) -
     flow = read_flow(spare, signature, tables)
     freeze(flow, spare, tables, run)
     for rule in (
+        empty_results.take_out,
         tidying.idle_transpose,
         tidying.idle_factor,
         tidying.padding_of_a_window,

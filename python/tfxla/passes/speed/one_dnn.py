@@ -9,10 +9,9 @@ from dataclasses import replace
 import numpy as np
 
 from tfxla.graph import attrs
-from tfxla.passes.lowering.pinning import PIN
+from tfxla.passes.speed.empty_results import in_shape
 from tfxla.passes.speed.flow import Value, constant, make
 from tfxla.passes.speed.layers import Layer
-from tfxla.passes.speed.products import shaped_like
 
 _DEPTHWISE = "DepthwiseConv2dNative"
 _ACTIVATIONS = {
@@ -58,7 +57,4 @@ def cached(layer: Layer) -> Value | None:
         settings["TArgs"].list.type.extend([settings["T"].type] * len(extras))
     if kind == "MatMul" or min(layer.input.shape or (0,)) > 0:
         return value
-    # For an empty image, these kernels give a result in the shape of the input.
-    value = shaped_like(product, value, value, linear.channels)
-    attrs.assign(value.node.attr, **{PIN: True})  # or Grappler finds it needless
-    return value
+    return in_shape(linear, value)

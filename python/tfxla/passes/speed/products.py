@@ -31,16 +31,11 @@ def as_dense(way: Way) -> Way:
         )
         if dense is None:
             return None
-        value = shaped_like(conv, dense, windows, matrix.shape[1])
+        shape = _shape_of(conv, windows, matrix.shape[1])
+        value = make("Reshape", conv, dense, shape, shape=conv.shape, Tshape=INT32)
         return layer.finish(value) if late else value
 
     return rewrite
-
-
-def shaped_like(conv: Value, value: Value, image: Value, channels: int) -> Value:
-    """The image has the sizes that the graph does not record."""
-    shape = _shape_of(conv, image, channels)
-    return make("Reshape", conv, value, shape, shape=conv.shape, Tshape=INT32)
 
 
 def _windows(linear: Linear) -> Value | None:

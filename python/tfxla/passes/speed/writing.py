@@ -8,6 +8,7 @@ from tfxla.graph.nodes import copy_attrs, make_const, make_identity_n
 from tfxla.graph.shapes import forget_shape
 from tfxla.model.schema import NodeDef, TensorProto, dtype_number
 from tfxla.passes.cures.stored import Store
+from tfxla.passes.speed import empty_results
 from tfxla.passes.speed.flow import GIVEN, Flow, Op, Value
 from tfxla.runtimes.tables import Tables
 
@@ -41,6 +42,7 @@ class Writer:
 
 def write_flow(flow: Flow, graph: Graph, tables: Tables) -> dict[str, bytes]:
     """Returns the asset files that hold the large arrays. As constants, they would load slowly."""
+    flow.sweep(empty_results.put_back)
     ops, store = flow.ops(), Store(graph)
     # With a constant gamma, oneDNN fuses a layer norm, and TensorFlow 2.18 then answers wrongly.
     scales = {value.op for op in ops if op.node.op == "Mul" for value in op.inputs}

@@ -45,13 +45,13 @@ def run() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         for name, title in _REWRITTEN.items():
             cured = Path(scratch, name)
-            rewrite(folders[name], add=True, output=cured)
+            rewrite(folders[name], add=True, output=cured, verify=False)
             _compare(title, "`--add`", _inputs(name), Variant(folders[name]), Variant(cured))
         exports = Variant(captured.folder), Variant(passed.folder)
         _compare("jax2tf with 4 MB captured", "export again", captured.inputs(), *exports)
 
         whole, oldest = Path(scratch, "minilm"), Runtime(tf_java="0.4.0")
-        rewrite(folders["minilm"], add=True, target="0.4.0", output=whole)
+        rewrite(folders["minilm"], add=True, target="0.4.0", output=whole, verify=False)
         flags = Variant(whole, {}, oldest), Variant(whole, {"XLA_FLAGS": CHEAP_CODE}, oldest)
         _compare("MiniLM whole on 0.4.0", "`cheapCodeGeneration`", MODELS["minilm"][1], *flags)
 

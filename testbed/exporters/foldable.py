@@ -133,28 +133,6 @@ def half_totals(folder: Path) -> None:
     save(tf.Module(), folder, serving, {"x": normal(2, 64, 64, 1).astype(np.float16)})
 
 
-def wide_convolutions(folder: Path) -> None:
-    """3 x 3, on seeded sizes that whole tiles do not fill. Those named `direct` suit no tiles."""
-    random, filters = np.random.default_rng(0), tf.Variable(normal(3, 3, 128, 130) / 34)
-    sizes = [(3, 3), (27, 26), *random.integers(3, 28, (6, 2)).tolist()]
-
-    def serve(x: Any) -> Any:
-        tiled = {
-            f"{padding}_{n}": tf.nn.conv2d(x[:, :height, :width], filters, 1, padding)
-            for n, (height, width) in enumerate(sizes)
-            for padding in ("SAME", "VALID")
-        }
-        return tiled | {
-            "direct_strided": tf.nn.conv2d(x, filters, 2, "SAME"),
-            "direct_dilated": tf.nn.conv2d(x, filters, 1, "SAME", dilations=2),
-            "direct_explicit": tf.nn.conv2d(x, filters, 1, [[0, 0], [0, 2], [1, 0], [0, 0]]),
-        }
-
-    module = tf.Module()
-    module.filters = filters
-    save(module, folder, signature(serve, x=[None, 27, 27, 128]), {"x": normal(2, 27, 27, 128)})
-
-
 def layered(folder: Path) -> None:
     """Each kind of layer with each activation, and some that only look like a known one."""
     activations = {

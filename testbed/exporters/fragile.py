@@ -1,4 +1,4 @@
-"""Compiled ops that oneDNN gets wrong on some CPUs or inputs, with XLA's answers."""
+"""Models that oneDNN or 8 bits get wrong on some CPUs or inputs, with their right answers."""
 
 from pathlib import Path
 from typing import Any
@@ -62,3 +62,11 @@ def strided_line(folder: Path) -> None:
         return {"y": tf.nn.conv1d(x, normal(4, 6, 10), 3, "VALID")}
 
     _save(folder, answers, [None, None, 6], normal(2, 11, 6), jit=False)
+
+
+def amounts(folder: Path) -> None:
+    """Feature 0 has tiny weights, as a sum of money would. Half of the outputs ignore feature 1."""
+    weights = normal(512, 96) / 22
+    weights[0] *= 1e-4
+    weights[1, ::2] = 0
+    _save(folder, lambda x: {"y": x @ weights + 1}, [None, 512], normal(8, 512), jit=False)

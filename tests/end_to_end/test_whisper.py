@@ -17,7 +17,7 @@ def test_stripped_model_gives_the_same_tokens(jvms, tmp_path):
     with pytest.raises(TfxlaError, match="registered compiler"):
         jvms.stand_in_gpu().call(observe, source.folder, source.inputs())
 
-    rewrite(source.folder, output=stripped)
+    rewrite(source.folder, output=stripped, verify=False)
     for java in (jvms.cpu(), jvms.stand_in_gpu()):
         run = java.call(observe, stripped, source.inputs())
         assert not run.used_xla

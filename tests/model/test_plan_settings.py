@@ -15,8 +15,8 @@ from tfxla.model.plan import (
 
 def test_only_what_is_not_at_its_default_is_named():
     assert not in_words(SessionSettings(), ProcessSettings())
-    assert in_words(SessionSettings(-1, 0, False), ProcessSettings(True, True)) == [
-        *("oneDNN", "one op at a time", "no remapping", "pooled memory")
+    assert in_words(SessionSettings(-1, 0, False), ProcessSettings(True, False)) == [
+        *("oneDNN", "one op at a time", "no remapping", "no thunk runtime")
     ]
 
 

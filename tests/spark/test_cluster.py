@@ -228,7 +228,7 @@ def test_op_libraries_travel_with_the_model(spark):
 
 def with_gpu_plan(parent):
     folder = locate(shutil.copytree(exported("mixes_rows").folder, parent / "planned"))
-    settings = (SessionSettings(), ProcessSettings(pooled_memory=True))
+    settings = (SessionSettings(), ProcessSettings(one_dnn=True))
     hardware = Hardware(DEFAULT_VERSION, "GPU", "any", 1)
     plan = Plan(digest(folder.graph), hardware, ("serve",), "AS_SAVED", *settings, (), (), ())
     folder.plan.parent.mkdir()
@@ -262,4 +262,4 @@ def test_past_an_old_protobuf_two_executors_follow_a_plan_on_their_one_card(spar
     assert [list(stand_in_cuda.claims(log)) for log in logs] == [[1], [1]]
     for log in logs:
         assert 0 < stand_in_cuda.claims(log)[1] < 100  # megabytes, of 8,192
-        assert "Using BFCAllocator" in log  # the plan's pooled memory
+        assert "oneDNN custom operations are on" in log  # the plan's flag

@@ -45,7 +45,8 @@ class ProcessSettings:
     """Typed, so that a model's folder cannot set any other flag or variable."""
 
     one_dnn: bool | None = field(default=None, metadata={"called": "oneDNN"})
-    pooled_memory: bool = field(default=False, metadata={"called": "pooled memory"})
+    pooled_memory: bool = field(default=False, init=False)
+    """Never set. Released libraries need the key in a plan, and released reports had it."""
     thunk_runtime: bool = field(default=True, metadata={"called": "thunk runtime"})
     caller_works: bool = field(default=False, metadata={"called": "the caller works too"})
 

@@ -142,7 +142,9 @@ def test_runaway_code_generation_is_narrowed_down(explain, tmp_path, monkeypatch
 
     counted, flags = Trial.measure, []
     monkeypatch.setattr(Trial, "measure", measure)
-    rewrite(exported("minilm").folder, add=True, target="0.4.0", output=tmp_path / "model")
+    rewrite(
+        exported("minilm").folder, add=True, target="0.4.0", output=tmp_path / "model", verify=False
+    )
     ids = np.ones((1, 33), np.int32)
     inputs = inputs_option(tmp_path / "inputs.npz", input_ids=ids, attention_mask=ids)
     result = explain(tmp_path / "model", *inputs, "--tf-java", "0.4.0")

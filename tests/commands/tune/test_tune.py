@@ -137,10 +137,12 @@ def test_batch_gets_buckets_and_a_candidate_runs_by_its_plan_or_is_dropped(
         assert not baseline.no_buckets
         assert workload.buckets[0][-1] == len(x)
 
-        pooled = Candidate(Form(WHOLE), process=ProcessSettings(pooled_memory=True))
-        # Only where the plan's flag took effect does the empty call fail.
-        with pytest.raises(Dropped, match=r"TF_TensorData.* is null"):
-            runner.start(pooled, 600)
+        # Only where the plan's flag took effect does the log say so.
+        flagged = Candidate(Form(WHOLE), process=ProcessSettings(one_dnn=True))
+        with runner.start(flagged, 600).java as java:
+            assert ("oneDNN custom operations are on" in java.log()) == (
+                "oneDNN" in hardware.features
+            )
 
         wrong = [
             {name: replace(output, values=output.values * 1.01) for name, output in each.items()}
@@ -271,7 +273,7 @@ def test_each_variation_changes_one_setting_that_the_release_has(tf_java, is_tri
     best = Candidate(Form(IN_PARTS))
     varied = [vary(best) for vary in variations(Hardware(tf_java, "CPU", "", 4), False)]
     assert [str(it).removeprefix(f"{IN_PARTS}, ") for it in varied if it != best] == [
-        *(*["no thunk runtime"] * is_tried, "pooled memory", "oneDNN"),
+        *(*["no thunk runtime"] * is_tried, "oneDNN"),
         *("half the threads", "one op at a time", "no remapping"),
     ]
 
@@ -288,10 +290,6 @@ def test_forms_carry_the_warnings_of_their_passes(tmp_path):
     for kind in (STRIPPED, FOLDED):
         (warning,) = forms.written(Form(kind)).warnings
         assert "an index out of range in GatherV2" in warning
-    forms = forms_of("wide_convolutions", tmp_path)
-    assert not forms.written(Form(FOLDED)).warnings
-    (warning,) = forms.written(Form(FOLDED, "Winograd")).warnings
-    assert "spreads a NaN" in warning
 
 
 def test_compiled_layer_norm_is_right_without_xla_under_one_dnn(jvms, tmp_path):

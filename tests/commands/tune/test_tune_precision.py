@@ -15,8 +15,7 @@ from testbed.models import exported
 from tfxla import Runtime, Tuning, tune
 from tfxla.commands.tune import by_layer, narrowing, search
 from tfxla.commands.tune.accuracy import split
-from tfxla.commands.tune.candidates import Candidate
-from tfxla.commands.tune.forms import FOLDED, Form, Unsuitable
+from tfxla.commands.tune.forms import FOLDED, Unsuitable
 from tfxla.commands.tune.narrowing import choose_layers
 from tfxla.graph.signatures import TensorSpec
 from tfxla.jvm import driver
@@ -116,17 +115,6 @@ def test_like_layers_choose_together_and_only_for_a_clear_gain():
     times = {ways.PLAIN: {0: 10, 1: 10, 2: 10, 3: 10}, "other": {0: 11, 1: 5, 2: 9.9}}
     chosen = by_layer.fastest_ways(times, ["a", "a", "b", "a"], ways.PLAIN)
     assert chosen == {0: "other", 1: "other"}
-
-
-def test_winograd_is_tried_in_all_layers_that_it_suits_with_the_caller_waiting(monkeypatch):
-    monkeypatch.setitem(ways.WAYS, ways.WINOGRAD, lambda layer: layer == "wide")
-    best = Candidate(Form(FOLDED, by_layer=((2, "int8"),))).with_settings(caller_works=True)
-    assert by_layer.with_winograd(best, ["thin", "thin", "wide"]) == best
-    tried = by_layer.with_winograd(best, ["wide", "thin", "wide"])
-    assert (tried.form.by_layer, tried.process.caller_works) == (
-        ((0, "Winograd"), (2, "int8")),
-        False,
-    )
 
 
 @needs_one_dnn

@@ -10,7 +10,7 @@ from support.platforms import needs_one_dnn
 from testbed.driving import run_model
 from testbed.models import exported
 from tfxla import rewrite
-from tfxla.commands.tune.forms import FOLDED, IN_PARTS, STRIPPED
+from tfxla.commands.tune.forms import FOLDED, STRIPPED
 from tfxla.graph.index import Graph
 from tfxla.model.schema import dtype_name
 from tfxla.passes.lowering.convolution import DEPTHWISE, Convolution
@@ -81,7 +81,7 @@ def test_an_empty_result_has_xlas_shape(jvms, models, release, first):
 @pytest.mark.parametrize(
     ("name", "form"),
     [
-        *(("grouped_lines", it) for it in [(STRIPPED, PLAIN), (FOLDED, PLAIN), (IN_PARTS, CACHED)]),
+        *(("grouped_lines", it) for it in [(STRIPPED, PLAIN), (FOLDED, PLAIN), (FOLDED, CACHED)]),
         ("strided_line", (FOLDED, CACHED)),
     ],
 )

@@ -11,7 +11,7 @@ from tfxla import TfxlaError
 from tfxla.commands.tune.forms import FOLDED, IN_PARTS, WHOLE, Unsuitable
 from tfxla.graph.index import Graph
 from tfxla.graph.marks import find_marks
-from tfxla.passes.speed.ways import CACHED, PLAIN, WINOGRAD
+from tfxla.passes.speed.ways import CACHED, PLAIN
 
 pytestmark = pytest.mark.usefixtures("shared_children")
 
@@ -35,13 +35,6 @@ def test_scales_and_shifts_fold_only_where_they_may(jvms, made, onednn):
     cases = set(exported("affine_chains").outputs())
     assert left == {name for name in cases if not name.startswith("folds")}
     assert 15 < len(left) < len(cases) - 15
-
-
-@pytest.mark.parametrize("onednn", [False, True])
-def test_winograd_gives_the_convolutions_answers(jvms, made, onednn):
-    model = made("wide_convolutions", FOLDED, WINOGRAD)
-    assert ops(model.folder).count("Conv2D") == 3
-    model.check(jvms.cpu(onednn=onednn).call(observe, model.folder, model.inputs).outputs)
 
 
 @pytest.mark.parametrize("release", ["0.4.0"])

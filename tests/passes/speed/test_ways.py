@@ -30,7 +30,7 @@ def for_rows(folder, counts):
     return answers
 
 
-@pytest.mark.parametrize("way", [way for way in ways.EXACT if way != ways.WINOGRAD])
+@pytest.mark.parametrize("way", ways.EXACT)
 def test_exact_way_keeps_the_answers_as_the_batch_changes(jvms, made, way):
     folder, expected, counts = (
         made("layered", FOLDED, way).folder,
@@ -80,6 +80,28 @@ def test_int8_keeps_rows_apart(jvms, made):
     for name in ("dense_gelu", "line_swish"):
         np.testing.assert_allclose(together[name][:1], alone[name], atol=1e-5)
         assert np.isnan(together[name][2]).all()
+
+
+@pytest.mark.parametrize("kind", [FOLDED, IN_PARTS])
+def test_rows_that_int8_cannot_hold_take_the_float_path(jvms, made, kind):
+    model = made("amounts", kind, ways.INT8)
+    x = model.inputs["x"].copy()
+    odd = {1: (0, 5000), 2: (0, -1e7), 3: (1, 800), 4: (9, np.nan), 5: (9, np.inf), 6: (0, 1e25)}
+    for row, (feature, value) in odd.items():
+        x[row, feature] = value
+    wanted = jvms.cpu().call(run_model, exported("amounts").folder, {"x": x}).outputs["y"]
+    for java in (jvms.cpu(), jvms.cpu(onednn=True)):
+        run = java.call(run_model, model.folder, {"x": x})
+        assert bool(run.compiled_parts) == (kind == IN_PARTS)
+        got = run.outputs["y"]
+        for row in odd:
+            size = np.median(np.abs(np.nan_to_num(wanted[row], posinf=0, neginf=0)))
+            np.testing.assert_allclose(got[row], wanted[row], rtol=1e-4, atol=1e-4 * size)
+        for row in (0, 7):  # these are still rounded, and just as they are alone
+            assert 1e-3 < errors({"y": got[row]}, {"y": wanted[row]})["y"] < 0.03
+            alone = java.call(run_model, model.folder, {"x": x[row : row + 1]}).outputs["y"]
+            np.testing.assert_allclose(alone[0], got[row], atol=1e-5)
+        assert java.call(run_model, model.folder, {"x": x[:0]}).outputs["y"].shape == (0, 96)
 
 
 @pytest.mark.parametrize(

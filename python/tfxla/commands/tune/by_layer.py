@@ -13,7 +13,6 @@ from tfxla.commands.tune.in_child import time_layers
 from tfxla.commands.tune.runner import CandidateRunner
 from tfxla.jvm.process import ChildError
 from tfxla.passes.speed import ways
-from tfxla.passes.speed.layers import Layer
 from tfxla.running.served import ServedModel
 
 _FEWEST_ROUNDS, _MOST_ROUNDS = 5, 40
@@ -54,18 +53,6 @@ def with_ways_chosen(
     }
     chosen = fastest_ways(times, [layer.geometry for layer in layers], best.form.way)
     return replace(best, form=replace(best.form, by_layer=tuple(sorted((chosen | fixed).items()))))
-
-
-def with_winograd(best: Candidate, layers: Sequence[Layer]) -> Candidate:
-    """In every layer that it suits. It gains only while the caller waits, which a trace of the
-    best so far may not show."""
-    suited = {n: ways.WINOGRAD for n, it in enumerate(layers) if ways.WAYS[ways.WINOGRAD](it)}
-    by_layer = tuple(sorted((suited | dict(best.form.by_layer)).items()))
-    if by_layer == best.form.by_layer:
-        return best
-    return replace(best, form=replace(best.form, by_layer=by_layer)).with_settings(
-        caller_works=False
-    )
 
 
 def _traces(

@@ -78,7 +78,6 @@ def variations(hardware: Hardware, one_dnn_by_default: bool) -> list[Variation]:
 
     on_a_cpu: list[Variation] = [
         thunks,
-        lambda it: it.with_settings(pooled_memory=True),
         lambda it: it.with_other_one_dnn(one_dnn_by_default),
         caller_works,
         lambda it: it.with_settings(intra_op_threads=hardware.cores // 2),  # one for each real core

@@ -52,11 +52,6 @@ def of_winner(
         )
     if runner.workload.narrow and not plan.precision:
         yield f"No {runner.workload.narrow.precision} candidate won, so nothing was narrowed."
-    if plan.process.pooled_memory:
-        yield (
-            "With the plan's pooled memory, TensorFlow Java fails on any empty tensor, in the "
-            "whole process. If you have such calls, tune with one of them among the --inputs."
-        )
 
 
 def _without_buckets(runner: CandidateRunner, signature: str, plan: Plan) -> str:

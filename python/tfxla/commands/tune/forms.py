@@ -48,10 +48,6 @@ AS_SAVED, STRIPPED, FOLDED = "as saved", "stripped", "folded"
 CLUSTERED, WHOLE, IN_PARTS = "auto-clustered", "compiled whole", "compiled in parts"
 
 _MOST_SECONDS = 600
-_SPREADS_NANS = (
-    "Winograd's method spreads a NaN or an infinity in an image over its whole tile, so more of "
-    "the output is NaN than in the original."
-)
 
 
 class Unsuitable(Exception):
@@ -178,8 +174,7 @@ class Forms:
             stripped = self._stripped
             return Change(serialise(stripped.saved, self._source), {}), stripped.warnings
         if not isinstance(self._flow, str):
-            spreading = [_SPREADS_NANS] * (ways.WINOGRAD in form.all_ways)
-            return self._edited(partial(self._shape, form)), [*self._stripped.warnings, *spreading]
+            return self._edited(partial(self._shape, form)), self._stripped.warnings
         if form != Form(WHOLE):
             raise Unsuitable(self._flow)
         saved = _copy(self._saved)

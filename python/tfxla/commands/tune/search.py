@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from tfxla.commands.tune.baseline import Baseline
 from tfxla.commands.tune.budget import Budget
-from tfxla.commands.tune.by_layer import with_ways_chosen, with_winograd
+from tfxla.commands.tune.by_layer import with_ways_chosen
 from tfxla.commands.tune.candidates import (
     Candidate,
     first_candidates,
@@ -110,10 +110,7 @@ class Search:
         best = max(suited, key=lambda it: (it == leader, self._reports[it].speed_up))
         return self._study(
             "a way for each layer",
-            lambda: [
-                with_ways_chosen(best, self._runner, 2 * pace.timing, pace.patience),
-                with_winograd(best, self._runner.forms.layers),
-            ],
+            lambda: [with_ways_chosen(best, self._runner, 2 * pace.timing, pace.patience)],
         )
 
     def _study(self, name: str, find: Callable[[], Sequence[Candidate]]) -> Sequence[Candidate]:

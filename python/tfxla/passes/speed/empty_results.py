@@ -24,7 +24,7 @@ def take_out(value: Value, _: Flow) -> Value | None:
 
 def put_back(value: Value, _: Flow) -> Value | None:
     linear = Linear.at(value) if is_shaped(value.node) else None
-    return linear and in_shape(linear, copy_of(value, *value.inputs))
+    return in_shape(linear, copy_of(value, *value.inputs)) if linear else None
 
 
 def in_shape(linear: Linear, value: Value) -> Value:

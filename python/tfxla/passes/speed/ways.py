@@ -1,16 +1,17 @@
 """The ways to compute a layer, by the words that reports have for them."""
 
 from collections.abc import Collection
+from functools import partial
 
 from tfxla.graph import attrs
 from tfxla.graph.index import Graph
 from tfxla.model.schema import NodeDef, dtype_number
-from tfxla.passes.speed import half, int8, one_dnn, winograd
+from tfxla.passes.speed import half, int8, one_dnn
 from tfxla.passes.speed.flow import GIVEN, INT32, Flow, Op, Value, constant, make
 from tfxla.passes.speed.layers import Layer, Way, layers_of, rebuild
 from tfxla.passes.speed.products import as_dense
 
-PLAIN, CACHED, WINOGRAD = "plain", "cached weights", "Winograd"
+PLAIN, CACHED = "plain", "cached weights"
 INT8, BF16, F16 = "int8", "bf16", "f16"
 PINNED = "float32"
 ONE_DNN = "oneDNN"
@@ -25,7 +26,6 @@ _WITH_ONE_DNN: dict[str, Way] = {
 WAYS: dict[str, Way] = {
     PLAIN: Layer.build,
     **_WITH_ONE_DNN,
-    WINOGRAD: winograd.tiled,
     BF16: half.between_casts("bfloat16"),
     F16: Layer.build,  # Grappler narrows it
     PINNED: half.pinned,
@@ -41,6 +41,8 @@ def needs_of(names: Collection[str]) -> tuple[str, ...]:
 
 def narrowing(precision: str) -> Way:
     """A way that rounds as this precision does, whatever the Session's settings."""
+    if precision == INT8:  # a layer whose usual rows need floats gains nothing, so let it look bad
+        return as_dense(partial(int8.dense, spares_rows=False))
     return half.between_casts("float16") if precision == F16 else WAYS[precision]
 
 

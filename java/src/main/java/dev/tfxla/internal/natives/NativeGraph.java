@@ -9,10 +9,12 @@ import static org.tensorflow.internal.c_api.global.tensorflow.TF_ImportGraphDefO
 import com.google.protobuf.ByteString;
 import com.google.protobuf.InvalidProtocolBufferException;
 import dev.tfxla.internal.Lists;
+import java.util.Arrays;
 import java.util.HashSet;
 import java.util.Set;
 import org.bytedeco.javacpp.PointerScope;
 import org.tensorflow.Graph;
+import org.tensorflow.Operation;
 import org.tensorflow.Session;
 import org.tensorflow.internal.c_api.TF_Buffer;
 import org.tensorflow.internal.c_api.TF_Graph;
@@ -23,10 +25,12 @@ import org.tensorflow.internal.c_api.TF_Status;
 import org.tensorflow.proto.AttrValue;
 import org.tensorflow.proto.GraphDef;
 import org.tensorflow.proto.NodeDef;
+import org.tensorflow.proto.TensorShapeProto;
 
 /** The C API's view of a Graph. The caller keeps the Graph open. */
 public final class NativeGraph {
   private static final String COLOCATION = "_class";
+  private static final String SHAPES = "_output_shapes";
 
   private NativeGraph() {}
 
@@ -36,8 +40,33 @@ public final class NativeGraph {
   }
 
   /** Unlike {@code Graph.toGraphDef} on 0.x, this adds nothing to the graph. */
-  @SuppressWarnings({"try", "unchecked"})
   public static GraphDef definition(Graph graph) {
+    return withShapes(graph, bareDefinition(graph));
+  }
+
+  /** A Graph drops the shapes that a SavedModel records on its nodes, but it still knows them. */
+  public static GraphDef withShapes(Graph graph, GraphDef definition) {
+    GraphDef.Builder result = definition.toBuilder().clearNode();
+    for (NodeDef node : definition.getNodeList()) {
+      Operation operation = graph.operation(node.getName());
+      AttrValue.Builder shapes = AttrValue.newBuilder();
+      for (int i = 0; operation != null && i < operation.numOutputs(); i++) {
+        long[] sizes = operation.output(i).shape().asArray();
+        TensorShapeProto.Builder shape = shapes.getListBuilder().addShapeBuilder();
+        if (sizes == null) {
+          shape.setUnknownRank(true);
+        } else {
+          Arrays.stream(sizes).forEach(size -> shape.addDimBuilder().setSize(size));
+        }
+      }
+      result.addNode(
+          shapes.hasList() ? node.toBuilder().putAttr(SHAPES, shapes.build()).build() : node);
+    }
+    return result.build();
+  }
+
+  @SuppressWarnings({"try", "unchecked"})
+  private static GraphDef bareDefinition(Graph graph) {
     try (PointerScope scope = new PointerScope()) {
       TF_Buffer buffer = TF_Buffer.newBuffer();
       TF_Status status = TF_Status.newStatus();
@@ -57,7 +86,7 @@ public final class NativeGraph {
     try (PointerScope scope = new PointerScope()) {
       TF_ImportGraphDefOptions options = TF_ImportGraphDefOptions.newImportGraphDefOptions();
       for (NodeDef node : additions.getNodeList()) {
-        imported.addNode(colocatedOnlyWith(added, node));
+        imported.addNode(colocatedOnlyWith(added, node).toBuilder().removeAttr(SHAPES));
         for (String input : node.getInputList()) {
           connectIfPresent(graph, input, options);
         }

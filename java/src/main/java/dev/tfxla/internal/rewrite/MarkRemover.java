@@ -11,6 +11,7 @@ import dev.tfxla.internal.graph.GraphIndex.Site;
 import dev.tfxla.internal.graph.KernelLimits;
 import dev.tfxla.internal.graph.Marks;
 import java.util.ArrayList;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
 import java.util.function.Predicate;
@@ -50,6 +51,15 @@ public final class MarkRemover {
 
   public GraphIndex withoutMarks() {
     GraphIndex graph = index.map(site -> Marks.withoutShortcut(unmarked(site)));
+    Set<String> released = new HashSet<>();
+    for (Site site : index.runnableSites()) {
+      if (EmptyConvolutions.OPS.contains(site.node.getOp()) && wasCompiled(site)) {
+        released.add(site.toString());
+      }
+    }
+    if (!released.isEmpty()) {
+      graph = EmptyConvolutions.inRightShapes(graph, site -> released.contains(site.toString()));
+    }
     return withoutFunctionMarks(graph, name -> true, compiledFunctions);
   }
 

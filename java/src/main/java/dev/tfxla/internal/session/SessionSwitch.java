@@ -54,7 +54,7 @@ public final class SessionSwitch {
       return remember(new Session(graph, config), config);
     }
     LiveEdit edit = new LiveEdit(settings.mode, config, settings.acceptDifferences);
-    GraphIndex index = new GraphIndex(graph.toGraphDef());
+    GraphIndex index = new GraphIndex(NativeGraph.withShapes(graph, graph.toGraphDef()));
     edit.require(index);
     return remember(open(graph, index, edit, config), config);
   }

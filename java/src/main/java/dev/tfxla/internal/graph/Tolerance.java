@@ -86,13 +86,14 @@ public final class Tolerance {
     return difference <= relative
             || (maxError > 0 && error(expected, actual) <= NARROW_MARGIN * maxError)
         ? Optional.empty()
-        : Optional.of(
-            String.format(
-                Locale.ROOT,
-                "%s by %.2g of its size, past the tolerance of %.2g",
-                output,
-                difference,
-                relative));
+        : Optional.of(output + describe(difference, relative));
+  }
+
+  private static String describe(double difference, double relative) {
+    return Double.isInfinite(difference)
+        ? " where one answer is NaN, infinite or all zeros"
+        : String.format(
+            Locale.ROOT, " by %.2g of its size, past the tolerance of %.2g", difference, relative);
   }
 
   private double stated(DataType output, int column) {
@@ -124,11 +125,13 @@ public final class Tolerance {
             .filter(x -> x > 0 && Double.isFinite(x))
             .sorted()
             .toArray();
-    double median = sizes.length == 0 ? 1 : sizes[sizes.length / 2];
+    int count = sizes.length;
+    double median = count == 0 ? 0 : sizes[(count - 1) / 2] / 2 + sizes[count / 2] / 2;
     double largest = 0;
     for (int i = 0; i < expected.length; i++) {
-      if (Double.compare(expected[i], actual[i]) != 0) {
-        double gap = Math.abs(expected[i] - actual[i]) - absolute;
+      double gap = Math.abs(expected[i] - actual[i]) - absolute;
+      // A gap that is NaN comes from a value that is not finite.
+      if (Double.compare(expected[i], actual[i]) != 0 && !(gap <= 0)) {
         double error = gap / Math.max(Math.abs(expected[i]), median);
         largest = Math.max(largest, Double.isNaN(error) ? Double.POSITIVE_INFINITY : error);
       }

@@ -43,7 +43,7 @@ def test_other_cpu_and_missing_flags_are_logged(loadable, release):
     variables = dict(java("dev.tfxla.XlaFlags").fromPlan(java_path(model.folder)).toEnvironment())
     has_thunks = release_of(release).thunk_switch
     thunks = {"XLA_FLAGS": "--xla_cpu_use_thunk_runtime=false"} if has_thunks else {}
-    assert variables == {"TF_ENABLE_ONEDNN_OPTS": "1", "TF_CPU_ALLOCATOR_USE_BFC": "true", **thunks}
+    assert variables == {"TF_ENABLE_ONEDNN_OPTS": "1", **thunks}
 
 
 def test_plan_that_does_not_fit_is_refused_and_can_be_ignored(loadable):

@@ -142,9 +142,14 @@ public final class XlaFlags {
       return new Builder(flags.withOneDnn(on));
     }
 
-    /** Whether freed CPU tensors are kept for reuse. That saves page faults, and keeps the peak. */
+    /**
+     * Does nothing.
+     *
+     * @deprecated With TensorFlow's pool of memory, an empty tensor ends the JVM. Remove the call.
+     */
+    @Deprecated
     public Builder pooledMemory(boolean on) {
-      return new Builder(flags.withPooledMemory(on));
+      return this;
     }
 
     /** Whether XLA works out at compile time, with a slow interpreter, what constants give. */

@@ -84,9 +84,6 @@ public final class Plan {
     Json process = plan.get("process");
     FlagSet flags = FlagSet.EMPTY;
     flags = process.get("one_dnn").optional().map(Json::bool).map(flags::withOneDnn).orElse(flags);
-    if (process.get("pooled_memory").bool()) {
-      flags = flags.withPooledMemory(true);
-    }
     if (process.get("caller_works").optional().map(Json::bool).orElse(false)) {
       flags = flags.withVariable("TF_ONEDNN_THREADPOOL_USE_CALLER_THREAD", "true");
     }

@@ -68,10 +68,6 @@ public final class FlagSet {
     return withVariable("TF_ENABLE_ONEDNN_OPTS", on ? "1" : "0");
   }
 
-  public FlagSet withPooledMemory(boolean on) {
-    return withVariable("TF_CPU_ALLOCATOR_USE_BFC", String.valueOf(on));
-  }
-
   /** Gives each Session its own intra-op pool. Alone, this never makes {@link #apply} throw. */
   public FlagSet withOwnThreadPools() {
     return withVariable(OWN_POOLS, "true");

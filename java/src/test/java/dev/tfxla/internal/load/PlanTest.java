@@ -43,8 +43,13 @@ class PlanTest {
   void onlyWhatDiffersFromTheDefaultsIsSet() throws IOException {
     assertEquals(FlagSet.EMPTY, flagsOf(PLAN));
     assertEquals(
-        Map.of("TF_ENABLE_ONEDNN_OPTS", "0", "TF_CPU_ALLOCATOR_USE_BFC", "true"),
-        flagsOf(PLAN.replace("false", "true").replace("null", "false")).variables());
+        Map.of("TF_ENABLE_ONEDNN_OPTS", "0"), flagsOf(PLAN.replace("null", "false")).variables());
+  }
+
+  @Test
+  void pooledMemoryIsIgnoredAndMayBeAbsent() throws IOException {
+    assertEquals(FlagSet.EMPTY, flagsOf(PLAN.replace("false", "true")));
+    assertEquals(FlagSet.EMPTY, flagsOf(PLAN.replace("'pooled_memory': false,", "")));
   }
 
   @Test
@@ -71,7 +76,7 @@ class PlanTest {
   void aPlanThatCannotBeFollowedSaysWhy() {
     assertRefused(PLAN.replace("'graph': '", "'graph': '0"), "is stale");
     assertRefused(PLAN.replace("'format': 2", "'format': 0"), "there is no format 0");
-    assertRefused(PLAN.replace("false", "0"), "pooled_memory is not true or false");
+    assertRefused(PLAN.replace("true", "0"), "thunk_runtime is not true or false");
     assertRefused(PLAN.substring(0, PLAN.length() - 1), "it ends early");
     assertRefused(PLAN + "\n,", "not JSON at the ',' in line 2");
   }

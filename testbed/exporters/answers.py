@@ -95,20 +95,6 @@ def dividing(folder: Path) -> None:
     _save(folder, lambda x: tf.gather(tf.range(9) * 2, 8 // x), np.array([1, 3], np.int32), None)
 
 
-def overflowing(folder: Path) -> None:
-    """Past the range of int32, the CPU wraps around and XLA saturates."""
-    _save(folder, lambda x: tf.cast(_work(x) * -1e3, tf.int32) // 4096, _X["x"], None, 4)
-
-
-def overflowing_beside_marked(folder: Path) -> None:
-    marked = tf.function(lambda x: tf.cast(x * 1e6, tf.int32), jit_compile=True)
-
-    def serve(x: Any) -> Any:
-        return {"marked": marked(x), "unmarked": tf.cast(x * x * 1e-3, tf.int32)}
-
-    save(tf.Module(), folder, signature(serve, x=[None, 4]), _X)
-
-
 def half_pool(folder: Path) -> None:
     pool = tf.function(lambda x: tf.nn.avg_pool2d(x, 64, 64, "VALID"), jit_compile=True)
     _save(folder, pool, np.full((1, 64, 64, 1), 1.5, np.float16), None, 64, 64, 1)

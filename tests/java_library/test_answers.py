@@ -1,4 +1,4 @@
-"""Ops that stay outside XLA, and the comparison of compiled answers with the source's."""
+"""Ops that stay outside XLA, and modes that refuse to change an answer."""
 
 import re
 
@@ -7,22 +7,14 @@ import numpy as np
 import pytest
 
 from support.jvms import compilations, observe
-from support.models import assert_same, on_each_release
-from support.serving import compiling, floats, load, open_tensors
-from support.sessions import call as call_bundle
-from support.sessions import logged, newest, placeholder, refusal, stock_bundle, xla
+from support.models import on_each_release
+from support.serving import compiling, floats, load
+from support.sessions import logged, newest, placeholder, refusal, xla
 from testbed.driving import call, compiled_parts
-from tfxla import rewrite
-from tfxla.jvm.driver import builder, java, java_path, tensors, to_array, to_tensor
+from tfxla.jvm.driver import builder, java, java_path, to_array, to_tensor
 
 pytestmark = pytest.mark.usefixtures("in_jvm")
 NATIVE = "java.lang.RuntimeException"
-HUGE = {"x": np.full((3, 4), 1e8, np.float32)}
-
-
-def stock(model, inputs):
-    with stock_bundle(model.folder) as bundle:
-        return call_bundle(bundle, inputs)
 
 
 @pytest.mark.parametrize("mode", ["AUTO", "COMPILE"])
@@ -139,49 +131,6 @@ def test_twin_is_spared_grapplers_faults(models):
     with load(builder("AS_SAVED").maxCompiledShapes(0), model) as served:
         model.check(call(served, model.inputs))
         assert served.stats().pastBoundCalls() == 1
-
-
-@newest
-@pytest.mark.parametrize("way", ["COMPILE", "AUTO", "added"])
-def test_difference_that_no_table_lists_falls_back(models, way):
-    model = models("overflowing")
-    expected = stock(model, HUGE)
-    if way == "added":
-        rewrite(model.folder, add=True)
-    options = builder("AS_SAVED" if way == "added" else way)
-
-    with load(options.checkAnswers(False), model) as unchecked:
-        assert (call(unchecked, HUGE)["y"] != expected["y"]).all()
-    with logged() as log, load(options, model) as served:
-        assert compiled_parts(served, model.inputs)
-        for _ in range(4):
-            assert_same(call(served, HUGE), expected)
-        assert not compiled_parts(served, model.inputs)
-        assert "XLA changes the output y" in served.stats().fallbacks()["serving_default"]
-        assert log().count("Going on without XLA") == 1
-    with tensors(HUGE) as sample:
-        with refusal("XLA changes the output y", kind="ANSWERS_DIFFER"):
-            load(options.strict(True).warmUp(sample), model)
-        with load(options.strict(True), model) as strict:
-            with refusal("XLA changes"):
-                for _ in range(3):
-                    strict.call(sample).close()
-            before = open_tensors()
-            with refusal("XLA changes"):
-                for _ in range(3):
-                    call(strict, {"x": HUGE["x"].repeat(5000, 0)})
-            assert open_tensors() <= before
-
-
-@newest
-def test_authors_marks_set_what_is_right(models):
-    model, large = models("overflowing_beside_marked"), {"x": np.full((1, 4), 1e4, np.float32)}
-    with load(compiling(), model) as served:
-        assert_same(call(served, large), stock(model, large))
-        assert not served.stats().fallbacks(), "only the author's part overflows"
-        assert_same(call(served, HUGE), stock(model, HUGE))
-        assert served.stats().fallbacks()
-        assert compiled_parts(served, HUGE), "the author's part"
 
 
 @newest

@@ -43,6 +43,7 @@ public final class XlaMetrics implements MeterBinder, AutoCloseable {
     meters.count("calls.oversize", "Calls past the largest bucket", XlaStats::oversizeCalls);
     meters.count("calls.past.bound", "Calls past the bound on shapes", XlaStats::pastBoundCalls);
     meters.count("calls.fallback", "Calls that XLA failed", XlaStats::fallbackCalls);
+    meters.count("calls.audited", "Calls that were checked later", XlaStats::auditedCalls);
     meters.count("batches", "Batches of calls that may be merged", XlaMetrics::batches);
     meters.count("batch.rows", "Rows in those batches", XlaMetrics::rows);
     meters.count(

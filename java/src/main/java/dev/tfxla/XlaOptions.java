@@ -369,9 +369,10 @@ public final class XlaOptions {
     }
 
     /**
-     * Whether an {@link XlaModel} also runs the first call of each shape as the model was saved,
-     * and gives XLA up if the answers differ. It does by default, unless a signature changes state
-     * or is random.
+     * Whether an {@link XlaModel} compares XLA with the model as it was saved, and gives XLA up if
+     * the answers differ: for the first call of each shape, for a few regular inputs in warm-up,
+     * and in the background for a small share of later calls. It does by default, unless a
+     * signature changes state or is random.
      */
     public Builder checkAnswers(boolean check) {
       return with(s -> s.checkAnswers = check);

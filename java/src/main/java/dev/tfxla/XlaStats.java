@@ -79,6 +79,14 @@ public final class XlaStats {
     return snapshot.get(Count.FALLBACK_CALLS);
   }
 
+  /**
+   * The compiled calls that were compared with the model as it was saved after they had returned. A
+   * merged batch counts as one.
+   */
+  public long auditedCalls() {
+    return snapshot.get(Count.AUDITED_CALLS);
+  }
+
   /** Why XLA was given up, by signature. */
   public SortedMap<String, String> fallbacks() {
     return snapshot.fallbacks();

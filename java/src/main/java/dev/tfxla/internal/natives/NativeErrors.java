@@ -1,5 +1,8 @@
 package dev.tfxla.internal.natives;
 
+import org.tensorflow.exceptions.TFResourceExhaustedException;
+import org.tensorflow.exceptions.TFUnimplementedException;
+
 /** Recognises the exceptions that carry a status from TensorFlow's runtime. */
 public final class NativeErrors {
   private NativeErrors() {}
@@ -10,6 +13,11 @@ public final class NativeErrors {
       throw e;
     }
     return String.valueOf(e.getMessage());
+  }
+
+  /** Whether a kernel or memory was lacking, so that the error says nothing about the input. */
+  public static boolean isNoFaultOfTheInput(RuntimeException e) {
+    return e instanceof TFUnimplementedException || e instanceof TFResourceExhaustedException;
   }
 
   /** One of the same class, which callers may be catching, with another message. */

@@ -11,28 +11,43 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicBoolean;
-import java.util.regex.Pattern;
 import org.tensorflow.proto.SignatureDef;
 
-/** Compares the first compiled answers for a shape with those of the model as it was saved. */
+/** Compares compiled answers with those of the model as it was saved. */
 final class AnswerCheck {
   /** Auto-clustering waits for a shape to recur. */
   static final int RUNS_TO_CLUSTER = 3;
 
-  /** How TensorFlow's kernels refuse an index or a divisor that XLA lets pass. */
-  private static final Pattern BAD_INPUT =
-      Pattern.compile(
-          "is not in \\[|does not index into|out of range|outside the valid range|division by"
-              + " zero");
+  /** What one comparison showed. */
+  static final class Verdict {
+    static final Verdict PASSED = new Verdict(Optional.empty());
+
+    /** The source could not run, or there was nothing but NaN to compare. */
+    static final Verdict UNKNOWN = new Verdict(Optional.empty());
+
+    /** What XLA does, such as "changes the output y". */
+    final Optional<String> difference;
+
+    private Verdict(Optional<String> difference) {
+      this.difference = difference;
+    }
+
+    static Verdict differs(String how) {
+      return new Verdict(Optional.of(how));
+    }
+  }
+
+  /** Where this is false, everything passes. */
+  final boolean compares;
+
+  /** How many calls of a shape it takes until all of it is compiled. */
+  final int runs;
 
   private final SignatureVariants variants;
   private final Tolerance tolerance;
-  private final int runs;
-  private final boolean compares;
   private final Map<InputShapes, Integer> passes = new ConcurrentHashMap<>();
   private final AtomicBoolean warned = new AtomicBoolean();
 
-  /** {@code runs} is how many calls of a shape it takes until all of it is compiled. */
   AnswerCheck(SignatureVariants variants, Tolerance tolerance, int runs, boolean compares) {
     this.variants = variants;
     this.tolerance = tolerance;
@@ -40,52 +55,100 @@ final class AnswerCheck {
     this.compares = compares && variants.source != null;
   }
 
-  /** What XLA changed. Throws what the source throws, if it refuses these inputs. */
-  Optional<String> difference(Map<String, TensorView> inputs, Outputs compiled, CallContext call) {
+  /** For a caller who still waits. Throws what the source throws, if it rejects these inputs. */
+  Verdict judge(Map<String, TensorView> inputs, Outputs compiled, CallContext call) {
     // There are no values to compare, and oneDNN's convolutions get the shape wrong.
     boolean allEmpty =
         inputs.values().stream().anyMatch(TensorView::isEmpty) && compiled.haveNoValues();
-    if (!compares || allEmpty || agreesWithPlain(inputs, compiled, call)) {
-      return Optional.empty();
+    if (!compares || allEmpty) {
+      return Verdict.PASSED;
+    }
+    Verdict byPlain = judgeByPlain(inputs, compiled, call);
+    if (byPlain == Verdict.PASSED) {
+      return byPlain;
     }
     try {
       return compare(variants.source, inputs, compiled, call);
     } catch (RuntimeException e) {
       String said = NativeErrors.messageOrRethrow(e);
-      if (BAD_INPUT.matcher(said).find()) {
+      if (!NativeErrors.isNoFaultOfTheInput(e)) {
         throw e;
       } else if (warned.compareAndSet(false, true)) {
         Log.warning(
-            "XLA's answer for %s was not checked, since the model fails without it. TensorFlow"
-                + " said: %s",
+            "XLA's answer for %s could not be checked, since the model cannot run without it. Each"
+                + " call tries again, unless you set checkAnswers(false). TensorFlow said: %s",
             new InputShapes(inputs), Text.gist(said));
       }
-      return Optional.empty();
+      return Verdict.UNKNOWN;
     }
   }
 
-  /** Counts a call that showed no difference, and tells whether that settles its shape. */
-  boolean settles(InputShapes key) {
-    return passes.merge(key, 1, Integer::sum) >= runs;
+  /** For an answer that no caller waits for, so that a rejection is a difference like any other. */
+  Verdict review(Map<String, TensorView> inputs, Outputs compiled, CallContext call) {
+    try {
+      return judge(inputs, compiled, call);
+    } catch (RuntimeException e) {
+      String said = Text.gist(NativeErrors.messageOrRethrow(e));
+      return Verdict.differs("answers an input that the model rejects (" + said + ")");
+    }
   }
 
-  /** Where it does, the author's own marks need not compile again just for this check. */
-  private boolean agreesWithPlain(
-      Map<String, TensorView> inputs, Outputs compiled, CallContext call) {
-    try {
-      return variants.hasMarkedSource()
-          && variants.canAvoidXla()
-          && !compare(variants.plain, inputs, compiled, call).isPresent();
+  /** Runs both ways, and compares the answers or the errors. */
+  Verdict probe(Map<String, TensorView> inputs, CallContext call) {
+    try (Outputs compiled = call.aside().run(variants.loaded, inputs)) {
+      return review(inputs, compiled, call);
+    } catch (RuntimeException e) {
+      String said = Text.gist(NativeErrors.messageOrRethrow(e));
+      return NativeErrors.isNoFaultOfTheInput(e) || sourceFails(inputs, call)
+          ? Verdict.UNKNOWN
+          : Verdict.differs("fails on an input that the model answers (" + said + ")");
+    }
+  }
+
+  /** Whether the source answers both of these, and otherwise. */
+  boolean tellsApart(Map<String, TensorView> one, Map<String, TensorView> other, CallContext call) {
+    try (Outputs answer = call.aside().run(variants.source, one)) {
+      return compare(variants.source, other, answer, call).difference.isPresent();
     } catch (RuntimeException e) {
       NativeErrors.messageOrRethrow(e);
       return false;
     }
   }
 
-  private Optional<String> compare(
+  /** Counts a call that passed, and tells whether that settles its shape. */
+  boolean settles(InputShapes key) {
+    return passes.merge(key, 1, Integer::sum) >= runs;
+  }
+
+  private boolean sourceFails(Map<String, TensorView> inputs, CallContext call) {
+    try {
+      call.aside().run(variants.source, inputs).close();
+      return false;
+    } catch (RuntimeException e) {
+      NativeErrors.messageOrRethrow(e);
+      return true;
+    }
+  }
+
+  /** Where this passes, the author's own marks need not compile again just for the check. */
+  private Verdict judgeByPlain(Map<String, TensorView> inputs, Outputs compiled, CallContext call) {
+    try {
+      return variants.hasMarkedSource() && variants.canAvoidXla()
+          ? compare(variants.plain, inputs, compiled, call)
+          : Verdict.UNKNOWN;
+    } catch (RuntimeException e) {
+      NativeErrors.messageOrRethrow(e);
+      return Verdict.UNKNOWN;
+    }
+  }
+
+  private Verdict compare(
       SignatureDef variant, Map<String, TensorView> inputs, Outputs compiled, CallContext call) {
     try (Outputs expected = call.aside().run(variant, inputs)) {
-      return tolerance.excess(expected, compiled);
+      return tolerance
+          .excess(expected, compiled)
+          .map(excess -> Verdict.differs("changes " + excess))
+          .orElseGet(() -> expected.haveOnlyNaN() ? Verdict.UNKNOWN : Verdict.PASSED);
     }
   }
 }

@@ -10,7 +10,7 @@ import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.Lock;
 import java.util.concurrent.locks.ReentrantLock;
 
-/** One model's thread for its warm-up, and after that for the shapes that callers bring. */
+/** One model's thread for its warm-up, and after that for callers' new shapes and for audits. */
 final class BackgroundCompiler implements AutoCloseable {
   /** Each keeps a copy of a call's inputs. */
   private static final int MOST_WAITING = 8;
@@ -68,9 +68,9 @@ final class BackgroundCompiler implements AutoCloseable {
   }
 
   /** False if too many are waiting. */
-  boolean offer(Runnable compilation) {
+  boolean offer(Runnable job) {
     try {
-      worker.execute(() -> runUnlessClosed(compilation));
+      worker.execute(() -> runUnlessClosed(job));
       return true;
     } catch (RejectedExecutionException e) {
       return false;
@@ -88,7 +88,7 @@ final class BackgroundCompiler implements AutoCloseable {
     }
   }
 
-  /** Waits for the compilation that is running, which nothing can stop, and drops the others. */
+  /** Waits for the job that is running, which nothing can stop, and drops the others. */
   @Override
   public void close() {
     closed = true;

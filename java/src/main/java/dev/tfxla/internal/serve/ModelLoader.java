@@ -23,6 +23,7 @@ import dev.tfxla.internal.rewrite.SignatureVariants;
 import dev.tfxla.internal.rewrite.VariantBuilder;
 import dev.tfxla.internal.runtime.Devices;
 import dev.tfxla.internal.runtime.XlaProbe;
+import dev.tfxla.internal.serve.XlaDispatcher.Repeat;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -50,6 +51,7 @@ public final class ModelLoader {
   private final BundleLoader loader;
   private final StatsCounter counter = new StatsCounter();
   private final BackgroundCompiler background = new BackgroundCompiler();
+  private final Auditor auditor = new Auditor(new AuditBudget(System::nanoTime), background);
   private final ShapeBudget budget;
   private final GraphIndex saved;
   private final SortedMap<String, SignatureDef> signatures;
@@ -122,6 +124,10 @@ public final class ModelLoader {
       bundle.close();
       throw e;
     }
+    // An audit comes later than its call, and would take a changed variable for a wrong answer.
+    if (changingState.isEmpty()) {
+      auditor.start();
+    }
     return new ServedModel(bundle, session, served, background, counter);
   }
 
@@ -163,18 +169,19 @@ public final class ModelLoader {
     boolean checks = settings.checkAnswers && pure && !effects.isRandom;
     int runs = clusters(loaded, variants.loaded) ? AnswerCheck.RUNS_TO_CLUSTER : 1;
     AnswerCheck check = new AnswerCheck(variants, tolerance, runs, checks);
-    boolean canRepeat =
-        pure || (mode == XlaMode.COMPILE && isCompiledWhole(loaded, variants.loaded));
+    boolean failsWhole = mode == XlaMode.COMPILE && isCompiledWhole(loaded, variants.loaded);
+    Repeat repeat = pure ? Repeat.ALWAYS : failsWhole ? Repeat.AFTER_FAILURE : Repeat.NEVER;
     boolean defers = settings.compileInBackground && pure && variants.canAvoidXla();
     XlaDispatcher dispatcher =
         new XlaDispatcher(
             name,
             variants,
             check,
-            canRepeat,
+            repeat,
             settings,
             counter,
             budget,
+            auditor,
             defers ? background : null);
     if (settings.compileInBackground && !defers && dispatcher.compiles()) {
       Log.warning(

@@ -20,6 +20,7 @@ public final class StatsCounter {
     OVERSIZE_CALLS,
     PAST_BOUND_CALLS,
     FALLBACK_CALLS,
+    AUDITED_CALLS,
     QUEUED_CALLS,
     QUEUE_NANOS,
     REFUSED_CALLS

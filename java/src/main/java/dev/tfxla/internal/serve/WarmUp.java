@@ -16,16 +16,20 @@ import dev.tfxla.internal.runtime.Advice;
 import dev.tfxla.internal.tensor.Shapes;
 import dev.tfxla.internal.tensor.TensorView;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 
-/** Checks one signature's padding, and gives the steps that compile its buckets. */
+/** Checks one signature's padding, and gives the steps that compile and check its buckets. */
 final class WarmUp {
   /** For a free axis without buckets: tokens, an image's side, audio. */
   private static final int[] GUESSES = {16, 224, 16_000};
 
   private static final long MOST_GUESSED_ELEMENTS = 1 << 24;
+
+  private static final List<String> LOOPS =
+      Arrays.asList("While", "StatelessWhile", "XlaWhile", "LoopCond", "XlaCallModule");
 
   private final ServedSignature served;
   private final XlaDispatcher dispatcher;
@@ -49,12 +53,22 @@ final class WarmUp {
     List<Samples> given = givenSamples();
     List<Samples> checked =
         served.pads() || served.maxWait.isPresent() ? checkPadding() : new ArrayList<>();
-    if (!served.pads()) {
-      return Lists.map(given, samples -> () -> call(samples.at(buckets.smallest())));
+    List<Samples> used = given.isEmpty() && served.pads() ? checked : given;
+    List<Runnable> steps = served.pads() ? bucketSteps(used) : Lists.map(used, this::smallestStep);
+    if (!used.isEmpty() && !hasLoop()) {
+      steps.add(() -> probe(used.get(0).at(buckets.smallest())));
     }
+    return steps;
+  }
+
+  private Runnable smallestStep(Samples samples) {
+    return () -> call(samples.at(buckets.smallest()));
+  }
+
+  private List<Runnable> bucketSteps(List<Samples> used) {
     warnOfUnbucketedAxes();
     List<Runnable> steps = new ArrayList<>();
-    for (Samples samples : given.isEmpty() ? checked : given) {
+    for (Samples samples : used) {
       for (long[] sizes : buckets.all()) {
         steps.add(
             () -> {
@@ -65,6 +79,18 @@ final class WarmUp {
       }
     }
     return steps;
+  }
+
+  /** A loop may never end on zeros or NaN, and nothing can stop a compiled one. */
+  private boolean hasLoop() {
+    return saved.sitesOf(dispatcher.loaded).stream()
+        .anyMatch(site -> LOOPS.contains(site.node.getOp()));
+  }
+
+  private void probe(Map<String, TensorView> sample) {
+    for (Probe probe : Probe.values()) {
+      dispatcher.probe(probe, sample, new CallContext(session));
+    }
   }
 
   /** Returns the samples that it used. */

@@ -12,6 +12,8 @@ import dev.tfxla.internal.natives.NativeErrors;
 import dev.tfxla.internal.rewrite.SignatureVariants;
 import dev.tfxla.internal.runtime.Advice;
 import dev.tfxla.internal.runtime.DiskCache;
+import dev.tfxla.internal.serve.AnswerCheck.Verdict;
+import dev.tfxla.internal.serve.StatsCounter.Count;
 import dev.tfxla.internal.tensor.Outputs;
 import dev.tfxla.internal.tensor.TensorView;
 import java.util.List;
@@ -31,23 +33,29 @@ final class XlaDispatcher {
     FAILED
   }
 
+  /** When a run may be made a second time, without changing what the model does. */
+  enum Repeat {
+    ALWAYS,
+    /** It changes state, but a failure comes before any of it has run. */
+    AFTER_FAILURE,
+    NEVER
+  }
+
   final String name;
   final SignatureDef loaded;
   private final SignatureVariants variants;
   private final AnswerCheck check;
-
-  /** Whether a failed run can have changed nothing, so that it may be run again. */
-  private final boolean canRepeat;
-
+  private final Repeat repeat;
   private final Settings settings;
   private final StatsCounter counter;
   private final ShapeBudget budget;
+  private final Auditor auditor;
 
   /** Null where callers compile. */
   private final BackgroundCompiler background;
 
-  /** Callers compile these themselves, and so get the exception. */
-  private final Set<InputShapes> failedInBackground = ConcurrentHashMap.newKeySet();
+  /** The background could not settle these, so callers go on with them, and get any exception. */
+  private final Set<InputShapes> leftToCallers = ConcurrentHashMap.newKeySet();
 
   private final Map<InputShapes, State> shapes = new ConcurrentHashMap<>();
   private final AtomicBoolean warnedOfBound = new AtomicBoolean();
@@ -57,23 +65,28 @@ final class XlaDispatcher {
 
   private volatile boolean gaveUp;
 
+  /** What an audit found under {@code strict}. Every later call throws it. */
+  private volatile Optional<String> auditFailure = Optional.empty();
+
   XlaDispatcher(
       String name,
       SignatureVariants variants,
       AnswerCheck check,
-      boolean canRepeat,
+      Repeat repeat,
       Settings settings,
       StatsCounter counter,
       ShapeBudget budget,
+      Auditor auditor,
       BackgroundCompiler background) {
     this.name = name;
     this.loaded = variants.loaded;
     this.variants = variants;
     this.check = check;
-    this.canRepeat = canRepeat;
+    this.repeat = repeat;
     this.settings = settings;
     this.counter = counter;
     this.budget = budget;
+    this.auditor = auditor;
     this.background = background;
   }
 
@@ -104,9 +117,25 @@ final class XlaDispatcher {
     }
   }
 
-  /** As far as that keeps the answer. */
+  /** Compares both ways on inputs that no caller sent, if their shapes are compiled already. */
+  void probe(Probe probe, Map<String, TensorView> sample, CallContext call) {
+    InputShapes key = new InputShapes(sample);
+    if (!check.compares || !compiles() || !hasCompiled(shapes.get(key)) || !probe.suits(sample)) {
+      return;
+    }
+    Map<String, TensorView> inputs = probe.like(sample);
+    Optional<String> difference = check.probe(inputs, call).difference;
+    if (difference.isPresent()
+        && !probe.nudged(inputs).filter(near -> check.tellsApart(inputs, near, call)).isPresent()) {
+      distrust(reason(probe.description + " in " + key, difference.get()));
+    }
+  }
+
+  /** Uses XLA all the same where the twin would answer otherwise. */
   Outputs runWithoutXla(Map<String, TensorView> inputs, CallContext call) {
-    if (gaveUp) {
+    if (auditFailure.isPresent()) {
+      throw Failure.ANSWERS_DIFFER.of("In %s, %s", this, auditFailure.get());
+    } else if (gaveUp) {
       call.fellBack = true;
       return call.run(retreat, inputs);
     }
@@ -125,7 +154,7 @@ final class XlaDispatcher {
       state = shapes.computeIfAbsent(key, absent -> admit(absent, call));
     }
     if (state == State.COMPILED) {
-      return call.run(loaded, inputs);
+      return runCompiled(inputs, call);
     } else if (state == null) {
       return call.run(variants.plain, inputs);
     } else if (state == State.FAILED) {
@@ -135,8 +164,32 @@ final class XlaDispatcher {
     return call.isInBackground ? compileFully(key, inputs, call) : compile(key, inputs, call);
   }
 
+  private Outputs runCompiled(Map<String, TensorView> inputs, CallContext call) {
+    Outputs result = call.run(loaded, inputs);
+    if (check.compares && auditor.chooses()) {
+      CallContext aside = call.aside();
+      auditor.audit(inputs, result, (given, answer) -> audit(given, answer, aside));
+    }
+    return result;
+  }
+
+  private void audit(Map<String, TensorView> inputs, Outputs answer, CallContext call) {
+    Verdict verdict = check.review(inputs, answer, call);
+    if (verdict.difference.isPresent()) {
+      String reason =
+          reason("an earlier call with " + new InputShapes(inputs), verdict.difference.get());
+      if (settings.strict) {
+        auditFailure = Optional.of(reason);
+        gaveUp = true;
+      } else {
+        distrust(reason);
+      }
+    }
+    counter.add(Count.AUDITED_CALLS, verdict == Verdict.UNKNOWN ? 0 : 1);
+  }
+
   private boolean defers(InputShapes key, CallContext call) {
-    return background != null && !call.isInBackground && !failedInBackground.contains(key);
+    return background != null && !call.isInBackground && !leftToCallers.contains(key);
   }
 
   /** The twin answers first, so inputs that it refuses cost no compilation. */
@@ -178,14 +231,15 @@ final class XlaDispatcher {
   private Outputs compileFully(InputShapes key, Map<String, TensorView> inputs, CallContext call) {
     try {
       Outputs result = compile(key, inputs, call);
-      while (shapes.get(key) == State.CHECKING && compiles()) {
+      for (int i = 1; i < check.runs && shapes.get(key) == State.CHECKING && compiles(); i++) {
         result.close();
         result = compile(key, inputs, call);
       }
       return result;
-    } catch (RuntimeException e) {
-      failedInBackground.add(key);
-      throw e;
+    } finally {
+      if (shapes.get(key) != State.COMPILED) {
+        leftToCallers.add(key);
+      }
     }
   }
 
@@ -222,18 +276,18 @@ final class XlaDispatcher {
       }
     }
     noteCompilation(key, System.nanoTime() - start, call);
-    Optional<String> difference;
+    Verdict verdict;
     try {
-      difference = check.difference(inputs, result, call);
+      verdict = check.judge(inputs, result, call);
     } catch (RuntimeException | Error e) {
       result.close();
       throw e;
     }
-    if (difference.isPresent()) {
+    if (verdict.difference.isPresent()) {
       result.close();
-      distrust("for " + key + ", XLA changes " + difference.get() + ".");
+      distrust(reason(key.toString(), verdict.difference.get()));
       return runWithoutXla(inputs, call);
-    } else if (check.settles(key)) {
+    } else if (verdict == Verdict.PASSED && check.settles(key)) {
       shapes.put(key, State.COMPILED);
     }
     return result;
@@ -253,9 +307,14 @@ final class XlaDispatcher {
     }
   }
 
+  private static String reason(String inputs, String difference) {
+    return String.format(
+        "for %s, XLA %s. To use XLA's answers anyway, call checkAnswers(false).",
+        inputs, difference);
+  }
+
   /** A wrong answer may depend on the values, so no other shape is trusted after it. */
-  private void distrust(String difference) {
-    String reason = difference + " To use XLA's answers anyway, call checkAnswers(false).";
+  private void distrust(String reason) {
     if (settings.strict) {
       throw Failure.ANSWERS_DIFFER.of("In %s, %s", this, reason);
     }
@@ -266,17 +325,15 @@ final class XlaDispatcher {
   private Outputs recover(
       InputShapes key, Map<String, TensorView> inputs, CallContext call, RuntimeException failure) {
     String said = NativeErrors.messageOrRethrow(failure);
-    if (!canRepeat || (variants.plain == null && variants.source == null)) {
+    if (repeat == Repeat.NEVER || (variants.plain == null && variants.source == null)) {
       throw failure;
     }
     String reason =
         String.format(
             "XLA could not compile %s. %sTensorFlow said: %s",
             key, Advice.about(said), Text.gist(said));
-    if (settings.strict) {
-      throw isModelsOwnCheck(said)
-          ? failure
-          : Failure.XLA_FAILED.of("In %s, %s", this, reason, failure);
+    if (settings.strict && repeat != Repeat.ALWAYS) {
+      throw Failure.XLA_FAILED.of("In %s, %s", this, reason, failure);
     }
     SignatureDef variant =
         variants.canAvoidXla() || variants.source == null ? variants.plain : variants.source;
@@ -291,6 +348,9 @@ final class XlaDispatcher {
       result = call.run(variant, inputs);
     }
     try {
+      if (settings.strict) {
+        throw Failure.XLA_FAILED.of("In %s, %s", this, reason, failure);
+      }
       fallBack(variant, reason, compiled().isEmpty());
     } catch (XlaException e) {
       result.close();
@@ -299,10 +359,6 @@ final class XlaDispatcher {
     call.fellBack = true;
     shapes.computeIfPresent(key, (same, state) -> State.FAILED);
     return result;
-  }
-
-  private static boolean isModelsOwnCheck(String said) {
-    return said.contains("assertion failed") || said.contains("Tensor had ");
   }
 
   private List<InputShapes> compiled() {

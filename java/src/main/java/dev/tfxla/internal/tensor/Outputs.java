@@ -1,6 +1,7 @@
 package dev.tfxla.internal.tensor;
 
 import dev.tfxla.internal.Maps;
+import java.util.Arrays;
 import java.util.Collections;
 import java.util.Set;
 import java.util.SortedMap;
@@ -30,6 +31,16 @@ public final class Outputs implements AutoCloseable {
 
   public boolean haveNoValues() {
     return views.values().stream().allMatch(TensorView::isEmpty);
+  }
+
+  /** Also true if there are no values. */
+  public boolean haveOnlyNaN() {
+    return views.values().stream()
+        .allMatch(
+            view ->
+                view.isEmpty()
+                    || (view.type.isFloat()
+                        && Arrays.stream(view.toDoubles()).allMatch(Double::isNaN)));
   }
 
   @Override

@@ -23,7 +23,7 @@ from tfxla.runtimes.releases import DEFAULT_VERSION
 
 SOURCE, ANSWERED, FAILS, COMPILED, PADDED = "source", "answered", "fails", "compiled", "padded"
 _TWINS = 3
-_MOST_SECONDS = 120
+_MOST_SECONDS = 60
 # These save time in small models. LLVM must still optimise, since it fuses and reorders arithmetic.
 _ENV = {
     "JAVA_TOOL_OPTIONS": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",

@@ -13,7 +13,7 @@ from scripts.registry import registered_ops_and_kernels
 from tfxla.jvm.classpath import classpath
 from tfxla.jvm.process import JavaProcess
 from tfxla.model.schema import KernelList, OpList
-from tfxla.runtimes.facts import STATELESS_OPS, XLA_OPS
+from tfxla.runtimes.facts import STATELESS_OPS
 from tfxla.runtimes.releases import RELEASES, Release, release_of
 from tfxla.runtimes.tables import CPU, GPU, XLA_CPU, XLA_GPU, Tables, table_path
 
@@ -53,12 +53,6 @@ def list_stateless_ops() -> None:
     _write_list(STATELESS_OPS, names)
 
 
-def list_xla_ops() -> None:
-    tables = (gzip.decompress(table_path(it, "kernels").read_bytes()) for it in RELEASES)
-    kernels = (kernel for table in tables for kernel in KernelList.FromString(table).kernel)
-    _write_list(XLA_OPS, sorted({it.op for it in kernels if it.device_type in (XLA_CPU, XLA_GPU)}))
-
-
 def _write_list(file: Path, names: list[str]) -> None:
     file.write_text("\n".join(["# Made by scripts/generate_runtimes.py.", *names, ""]))
 
@@ -67,4 +61,3 @@ if __name__ == "__main__":
     for chosen in [release_of(version) for version in sys.argv[1:]] or RELEASES:
         generate(chosen)
     list_stateless_ops()
-    list_xla_ops()

@@ -1,7 +1,5 @@
 """Ops that stay outside XLA, and modes that refuse to change an answer."""
 
-import re
-
 import jpype
 import numpy as np
 import pytest
@@ -9,7 +7,8 @@ import pytest
 from support.jvms import compilations, observe
 from support.models import on_each_release
 from support.serving import compiling, floats, load
-from support.sessions import logged, newest, placeholder, refusal, xla
+from support.sessions import call as call_bundle
+from support.sessions import logged, newest, placeholder, refusal, stock_bundle, xla
 from testbed.driving import call, compiled_parts
 from tfxla.jvm.driver import builder, java, java_path, to_array, to_tensor
 
@@ -119,10 +118,12 @@ def test_off_refuses_narrow_sums(models):
 
 @newest
 @pytest.mark.parametrize("mode", ["AUTO", "COMPILE"])
-def test_compiling_warns_of_narrow_sums(models, mode):
-    with logged() as log:
-        builder(mode).build().loadBundle(java_path(models("half_pool").folder)).close()
-        assert re.search("Compiling may change.*AvgPool", log())
+def test_narrow_sums_stay_outside_xla(models, mode):
+    model = models("narrow_mean")
+    run = observe(model.folder, model.inputs, mode=mode)
+    assert run.used_xla
+    with stock_bundle(model.folder) as bundle:
+        assert run.outputs["y"].item() == call_bundle(bundle, model.inputs)["y"].item() != 1.5
 
 
 @newest

@@ -22,12 +22,20 @@ def test_added_model_compiles_and_a_strip_takes_it_back(java, loadable, name):
     model.check(run.outputs)
 
 
-@pytest.mark.parametrize("name", ["speech", "marked_everywhere", "depthwise"])
+@pytest.mark.parametrize("name", ["speech", "depthwise"])
 def test_signature_with_inner_marks_compiles_as_one(java, loadable, name):
     model = loadable(name)
     rewrite(model.folder, add=True)
     run = java.call(observe, model.folder, model.inputs)
     assert (len(run.parts), run.compilations) == (1, 1)
+    model.check(run.outputs)
+
+
+def test_inner_marks_join_the_parts_around_a_branch_on_free_shapes(java, loadable):
+    model = loadable("marked_everywhere")
+    rewrite(model.folder, add=True)
+    run = java.call(observe, model.folder, model.inputs)
+    assert (len(run.parts), run.compilations) == (2, 2), "all before the branch, and its own mark"
     model.check(run.outputs)
 
 
@@ -70,9 +78,8 @@ def test_free_dimensions_are_a_warning(models):
         (
             "stateful",
             {"signatures": ["read_asset"]},
-            "ReadFile has no XLA kernel: signature read_asset >",
+            "ReadFile stays outside XLA, since XLA cannot compile it.*: signature read_asset >",
         ),
-        ("stateful", {}, "passes a string"),
         ("plain", {"signatures": ["absent"]}, "no signature absent.\n  fixed\n  serving_default"),
         ("plain", {"functions": ["absent"]}, "no function absent"),
     ],

@@ -41,8 +41,9 @@ def test_python_loads_the_results_and_compiles_only_where_asked(
         rewrite(model.folder, target="0.4.0", accept_differences=True, verify=False)
     compiled = []
     for kind, names in [
-        ("mark_added", ("plain", "control_flow")),
-        ("divided", ("upscaling",)),
+        ("mark_added", ("plain", "control_flow", "flat")),
+        ("divided", ("upscaling", "hazards", "self_checking")),
+        ("guarded", ("lookups_in_a_loop", "tagger")),
         ("made_variable", ("large_constants", "constant_work", "frozen")),
     ]:
         for model in map(models, names):

@@ -48,11 +48,12 @@ def test_added_model_keeps_its_checks(jvms, models, value, message):
 
 def test_add_names_what_it_cannot_keep(models):
     def warnings(name):
-        return " ".join(rewrite(models(name).folder, add=True).warnings)
+        return " ".join(rewrite(models(name).folder, add=True, verify=False).warnings)
 
-    dividing = warnings("dividing")
-    assert "an index out of range in GatherV2; a division by zero in FloorDiv" in dividing
-    assert "leaves nothing to compile" in warnings("growing_list_alone")
+    assert "1 x ResizeBilinear in the signature serving_default stays out" in warnings("upscaling")
+    assert "leaves nothing to compile in the signature read_asset" in warnings("stateful")
+    with pytest.raises(TfxlaError, match=r"(?s)nothing that XLA can compile.*TensorListSetItem"):
+        warnings("growing_list_alone")
     assert "marked before, around ops that XLA answers otherwise" in warnings("upscaling_marked")
 
 

@@ -12,6 +12,7 @@ from support.serving import compiling, load
 from support.sessions import logged, xla
 from testbed.driving import call, compiled_parts
 from testbed.models import exported
+from testbed.released.checkout import COMMITS
 from tfxla import inspect, rewrite, undo
 from tfxla.jvm.classpath import classpath
 from tfxla.jvm.driver import java, java_path
@@ -54,7 +55,7 @@ def test_weights_as_assets(old, models, jvms):
 
 
 # Timing would let the machine choose the winner. This one has no setting at its default.
-CHOOSE_THE_WINNER = """
+CHOOSE_IN_THE_FIRST = """
 from tfxla.measure.tuning.candidates import Candidate
 from tfxla.measure.tuning.contest import Contest
 from tfxla.measure.tuning.forms import WHOLE, Form
@@ -64,6 +65,18 @@ winner = Candidate(Form(WHOLE), SessionSettings(-1, 1, False), ProcessSettings(F
 Contest.run = lambda _: None
 Contest.confirm = lambda _: (winner, None)
 """
+CHOOSE_IN_LATER_ONES = """
+from tfxla.commands.tune import confirmation, search
+from tfxla.commands.tune.candidates import Candidate
+from tfxla.commands.tune.forms import WHOLE, Form
+from tfxla.model.plan import ProcessSettings, SessionSettings
+from tfxla.running.paired_timing import PairedTiming
+
+winner = Candidate(Form(WHOLE), SessionSettings(-1, 1, False), ProcessSettings(False, True, False))
+search.Search._candidates = lambda _: [winner]
+search.Search._finalists = lambda self: [self._timed[winner]]
+PairedTiming.is_won = lambda *_: True
+"""
 
 
 @pytest.fixture(scope="module")
@@ -72,7 +85,8 @@ def tuned(old, tmp_path_factory):
     folder = tmp_path_factory.mktemp("tuned") / "model"
     ranges = ("--range", "ids,mask:0=1..2", "--range", "ids,mask:1=3..20")
     command = ("tfxla", "tune", exported("wasteful").folder, *ranges, "-o", folder, "--json")
-    report = json.loads(old.run(*command, prelude=CHOOSE_THE_WINNER))
+    prelude = CHOOSE_IN_THE_FIRST if old.root.name == COMMITS[0] else CHOOSE_IN_LATER_ONES
+    report = json.loads(old.run(*command, prelude=prelude))
     return Copy(folder, "wasteful"), report["plan"]
 
 
@@ -96,7 +110,6 @@ def test_plan(tuned, jvms):
         "intra_op": 1,
         "remapping": "OFF",
         "TF_ENABLE_ONEDNN_OPTS": "0",
-        "TF_CPU_ALLOCATOR_USE_BFC": "true",
         "TF_OVERRIDE_GLOBAL_THREADPOOL": "true",  # so that intra_op is this model's alone
         "XLA_FLAGS": "--xla_cpu_use_thunk_runtime=false",
     }

@@ -34,7 +34,11 @@ TYPED = ("RewriteReport", "InspectReport", "VerifyReport", "ExplainReport", "Tun
 
 @pytest.mark.parametrize("module", MODULES)
 def test_java_classes(old, module):
-    assert broken_classes(module, old.jar(module), TODAY.jar(module)) == []
+    """A member may go only if the changelog names it, with the step to take."""
+    changelog = (TODAY.root / "CHANGELOG.md").read_text()
+    broken = broken_classes(module, old.jar(module), TODAY.jar(module))
+    names = (it.partition(":")[0].removeprefix("dev.tfxla.").replace("$", ".") for it in broken)
+    assert [name for name in names if f"`{name}` is removed" not in changelog] == []
 
 
 def test_java_doctors_flags(old):

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from support.models import editing, nodes, read
-from tfxla.analysis.answers import KeptOut
 from tfxla.analysis.blockers import needs_xla
 from tfxla.analysis.kernels import compiled_sites
 from tfxla.analysis.state import changes_state, is_random
@@ -31,7 +30,6 @@ def internal(name):
 def by_java(folder):
     loader = internal("load.BundleLoader")(java_path(folder), java("java.util.List").of("serve"))
     index, marks, table = loader.saved, internal("graph.Marks"), internal("graph.Disagreements")
-    kept_out = internal("graph.KeptOut").ofCompiledCalls(index)
     found = {}
     for name, signature in internal("graph.Signatures").callable(loader.meta).items():
         sites = index.sitesOf(signature)
@@ -41,7 +39,6 @@ def by_java(folder):
             "random": bool(effects.isRandom),
             "needs XLA": any(marks.needsXla(index, site.node) for site in sites),
             "uses XLA": bool(marks.usesXla(index, signature)),
-            "kept out": any(map(kept_out.holds, index.nodesOf(signature))),
             DIFFERS: len(table.DIFFERS.among(sites)),
             NARROW: len(table.NARROW.among(sites)),
         }
@@ -59,7 +56,6 @@ def by_python(folder):
             "random": bool(is_random(graph, name)),
             "needs XLA": any(map(needs_xla, sites)),
             "uses XLA": any(site.place in compiled or needs_xla(site) for site in sites),
-            "kept out": any(map(KeptOut(), graph.signature_sites(name))),
             **{
                 kind: sum(bool(disagreement(site.node, kind, DEFAULT)) for site in sites)
                 for kind in (DIFFERS, NARROW)
@@ -108,6 +104,6 @@ def test_both_halves_have_one_tolerance(jvms, dtype, share, same):
 def test_listed_ops_are_real_and_those_without_a_cpu_kernel_have_none():
     known = {op for release in RELEASES for op in tables_of(release).ops}
     lists = ("reads_state", "runs_functions", "leaves_no_state", "checks", "random", "plumbing")
-    assert not {op for name in (*lists, "unchecked_index") for op in fact(name)} - known
+    assert not {op for name in (*lists, "fused_with_bias") for op in fact(name)} - known
     tables = tables_of(NEWEST)
     assert not any(tables.has_kernel(NodeDef(op=op), CPU) for op in fact("no_cpu_kernel"))

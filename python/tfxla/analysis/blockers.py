@@ -47,13 +47,6 @@ def strip_remedy(blockers: Iterable[Evidence]) -> str:
     return "Serve the model where XLA works, or export it again without these ops."
 
 
-def compilable_parts(graph: Graph, name: str, tables: Tables) -> tuple[list[Site], list[Site]]:
-    """A signature's calls, and the ops beside them that XLA knows, as a TF1 graph has."""
-    sites = [site for site in graph.signature_sites(name) if site.node.op not in fact("plumbing")]
-    calls = [site for site in sites if site.is_call]
-    return calls, [site for site in sites if not site.is_call and is_compilable(site, tables)]
-
-
 def compile_blockers(
     calls: Sequence[Site], reach: Reach, tables: Tables, device: str = XLA_CPU
 ) -> list[Evidence]:

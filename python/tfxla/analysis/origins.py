@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tfxla.graph.index import Body, Place, Site
-from tfxla.graph.marks import CLUSTER, COMPILE_ID, Mark
+from tfxla.graph.marks import CLUSTER, COMPILE_ID, UNGUARDED, Mark
 from tfxla.graph.reach import Reach
 
 _BY_FUNCTION_NAME = {
@@ -16,6 +16,7 @@ _BY_FUNCTION_NAME = {
 }
 _BY_ATTRIBUTE = {
     CLUSTER: "the author's jit_scope, or tfxla-rewrite --add",
+    UNGUARDED: "tfxla-rewrite --add",
     COMPILE_ID: "the author's xla.compile",
 }
 

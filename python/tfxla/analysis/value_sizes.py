@@ -9,15 +9,9 @@ from tfxla.graph.reach import Reach
 from tfxla.graph.shapes import UNKNOWN, recorded_shape
 from tfxla.model.schema import dtype_name
 from tfxla.runtimes.facts import fact
+from tfxla.runtimes.facts.compile_rules import usual_rule
 
-# The positions of the inputs that XLA must know as it compiles.
-_SIZING = {
-    **dict.fromkeys(["Fill", "RandomUniform", "RandomStandardNormal"], (0,)),
-    **dict.fromkeys(["Reshape", "Tile", "BroadcastTo", "Pad", "PadV2", "OneHot", "TopKV2"], (1,)),
-    **dict.fromkeys(["Slice", "ScatterNd", "UnsortedSegmentSum"], (2,)),
-    "Range": (0, 1, 2),
-}
-_STOPS = (*fact("reads_size"), "IdentityN", "ZerosLike", "OnesLike", "TensorListLength")
+_STARTS = {("Slice", 1), ("StridedSlice", 1), ("StridedSlice", 2)}
 _REMEDY = (
     "Export it with a fixed size there, such as maxlen for tf.sequence_mask. Or strip it with "
     "tfxla-rewrite, or load it with XlaMode.OFF."
@@ -62,9 +56,13 @@ def _sized_by(body: Body, sources: set[str]) -> Iterator[Site]:
     pending, seen = sorted(sources), set(sources)
     while pending:
         for site, position in users.get(pending.pop(), ()):
-            if position in _SIZING.get(site.node.op, ()):
+            node, rule = site.node, usual_rule(site.node)
+            sizes = rule.positions("sizes", len(data_inputs(node))) if rule else ()
+            # XLA can take the start of a slice from a value.
+            if position in sizes and (node.op, position) not in _STARTS:
                 yield site
             # A function may hand a shape on beside the values.
-            elif not (site.node.name in seen or site.node.op in _STOPS or site.callees()):
+            stops = node.op == "IdentityN" or site.callees() or (rule and rule.has("reads_size"))
+            if not (stops or position in sizes or node.name in seen):
                 seen.add(site.node.name)
                 pending.append(site.node.name)

@@ -16,6 +16,7 @@ MUST_COMPILE = "_XlaMustCompile"
 CLUSTER = "_XlaCompile"
 NO_INLINE = "_noinline"
 (COMPILE_ID,) = fact("old_mark")
+(UNGUARDED,) = fact("unguarded")
 
 # Attributes that TensorFlow writes together with a request, and that go with it.
 _COMPANIONS = {mark: fact(mark) for mark in fact("marks")}
@@ -48,6 +49,13 @@ def find_marks(graph: Graph) -> list[Mark]:
     return marks
 
 
+def is_ours(site: Site) -> bool:
+    """Whether this is a call that tfxla made to compile, with or without a guard."""
+    node, stems = site.node, tuple(f"__inference_{it}_" for it in fact("compiled_by_tfxla"))
+    is_marked = attrs.is_true(node.attr, MUST_COMPILE) and "f" in node.attr
+    return UNGUARDED in node.attr or (is_marked and node.attr["f"].func.name.startswith(stems))
+
+
 def _requests(holder: attrs.Attrs) -> list[str]:
     return [key for key in _COMPANIONS if attrs.is_true(holder, key)]
 
@@ -62,6 +70,8 @@ def _node_marks(site: Site) -> Iterator[Mark]:
     for holder in (node.attr, *(reference.attr for reference in site.function_references())):
         for key in _requests(holder):
             yield mark(key, partial(attrs.discard, holder, key, *_COMPANIONS[key]))
+    if UNGUARDED in node.attr:
+        yield Mark(UNGUARDED, "call", site.place, partial(_unguard, node), site)
     if COMPILE_ID in node.attr or node.op in fact("cluster_output"):
         yield mark(COMPILE_ID, partial(_leave_old_cluster, node))
     if (
@@ -70,6 +80,11 @@ def _node_marks(site: Site) -> Iterator[Mark]:
     ):
         remove = partial(setattr, node.attr["config_proto"], "s", plain)
         yield Mark("JIT level", "config_proto", site.place, remove, site, compiles=False)
+
+
+def _unguard(call: NodeDef) -> None:
+    call.attr["f"].CopyFrom(call.attr[UNGUARDED])
+    attrs.discard(call.attr, UNGUARDED)
 
 
 def _leave_old_cluster(node: NodeDef) -> None:

@@ -1,11 +1,12 @@
 """Fills in the nodes that passes make: constants, calls and those that only hand tensors on."""
 
+import struct
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 from tfxla.graph import attrs
 from tfxla.graph.shapes import to_proto
-from tfxla.model.schema import FunctionDef, NodeDef, TensorProto, dtype_number
+from tfxla.model.schema import FunctionDef, NodeDef, TensorProto, dtype_name, dtype_number
 
 VALUE_FIELDS = {
     "float32": "float_val",
@@ -22,6 +23,25 @@ def listed(values: Iterable[Any], dtype: str, shape: Sequence[int] = ()) -> Tens
     tensor = TensorProto(dtype=dtype_number(dtype), tensor_shape=to_proto(shape))
     getattr(tensor, VALUE_FIELDS[dtype]).extend(values)
     return tensor
+
+
+def integers_in(tensor: TensorProto) -> list[int] | None:
+    """The values that it stores, of which the last may stand for the rest. None for other types."""
+    code = {"int32": "i", "int64": "q"}.get(dtype_name(tensor.dtype))
+    if code is None or len(tensor.tensor_content) % struct.calcsize(code):
+        return None
+    packed = (value for (value,) in struct.iter_unpack(f"<{code}", tensor.tensor_content))
+    is_empty = any(dim.size == 0 for dim in tensor.tensor_shape.dim)
+    return [*packed, *tensor.int_val, *tensor.int64_val] or [0] * (not is_empty)
+
+
+def float_in(tensor: TensorProto) -> float | None:
+    """The value of a float32 or float64 tensor that stores only one."""
+    code = {"float32": "<f", "float64": "<d"}.get(dtype_name(tensor.dtype))
+    values = [*tensor.float_val[:2], *tensor.double_val[:2]]
+    if code and len(tensor.tensor_content) == struct.calcsize(code):
+        values = [*struct.unpack(code, tensor.tensor_content)]
+    return values[0] if len(values) == 1 else None
 
 
 def make_const(node: NodeDef, tensor: TensorProto) -> None:

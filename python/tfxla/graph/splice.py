@@ -13,8 +13,9 @@ INT32 = attrs.DType("int32")
 class Builder:
     """Adds nodes to a body, and gives their tensors."""
 
-    def __init__(self, body: Body) -> None:
-        self._body = body
+    def __init__(self, body: Body, beside: NodeDef | None = None) -> None:
+        """With `beside`, they are named after that node, and go where it does."""
+        self._body, self._beside = body, beside
 
     def op(
         self, op: str, *inputs: str, recorded: Shape | None = None, **values: attrs.Value
@@ -32,8 +33,21 @@ class Builder:
         nodes.make_const(node, nodes.listed(flat, dtype.name, dims))
         return self._body.output(node)
 
+    def size_at(self, shape: str, axis: int | str, dtype: attrs.DType = INT32) -> str:
+        """One value of a vector. A negative position counts from the end."""
+        one = self.constant([1])
+        at = self.op("Mul", self.constant(axis) if isinstance(axis, int) else axis, one, T=INT32)
+        limits = at, self.op("AddV2", at, one, T=INT32), one
+        return self.op("StridedSlice", shape, *limits, T=dtype, Index=INT32, shrink_axis_mask=1)
+
     def _new(self, op: str, inputs: Sequence[str]) -> NodeDef:
-        return self._body.add(op, op, *inputs)
+        if self._beside is None:
+            return self._body.add(op, op, *inputs)
+        if not inputs and not self._body.function:  # it would fall outside a TF1 loop's frame
+            inputs = [f"^{node_name(self._beside.input[0])}"]
+        node = self._body.add(f"{self._beside.name}/{op}", op, *inputs)
+        node.device = self._beside.device
+        return node
 
 
 class Splice(Builder):
@@ -43,7 +57,7 @@ class Splice(Builder):
     """
 
     def __init__(self, site: Site, type_attribute: str = "T") -> None:
-        super().__init__(site.body)
+        super().__init__(site.body, site.node)
         self._node = site.node
         self.inputs = data_inputs(site.node)
         self.dtype = attrs.dtype(site.node, type_attribute)
@@ -90,10 +104,3 @@ class Splice(Builder):
         if (after := self._body.output(self._node)) != before:
             self._body.redirect({before: after})
         return self._successors
-
-    def _new(self, op: str, inputs: Sequence[str]) -> NodeDef:
-        if not inputs and not self._body.function:  # it would fall outside a TF1 loop's frame
-            inputs = [f"^{node_name(self.inputs[0])}"]
-        node = self._body.add(f"{self._node.name}/{op}", op, *inputs)
-        node.device = self._node.device
-        return node

@@ -2,159 +2,132 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
 
-from tfxla.analysis.answers import KeptOut, differing, dropped_checks, why_kept_out
-from tfxla.analysis.blockers import compilable_parts
-from tfxla.analysis.kernels import is_compiled_call
-from tfxla.analysis.regions import divided_functions, lasting_blockers
-from tfxla.analysis.traps import int32_variables
+from tfxla.analysis.answers import differing
+from tfxla.analysis.compatibility import oldest_release
+from tfxla.analysis.finding import Evidence
+from tfxla.analysis.kernels import compiled_calls, is_compiled_call
 from tfxla.errors import TfxlaError
-from tfxla.graph import attrs
 from tfxla.graph.index import Body, Graph, Site
-from tfxla.graph.marks import CLUSTER, MUST_COMPILE, NO_INLINE
 from tfxla.graph.reach import Reach, with_callees
 from tfxla.graph.shapes import UNKNOWN, count, from_proto
-from tfxla.passes.control_flow import keep_whole
-from tfxla.passes.edit import Edit, Outcome
-from tfxla.passes.splitting import split
-from tfxla.runtimes.facts import NARROW
-from tfxla.runtimes.tables import Tables
+from tfxla.passes.compile.building import build
+from tfxla.passes.compile.partition import Partition, Scope
+from tfxla.passes.edit import Outcome
+from tfxla.runtimes.releases import RELEASES, Release
 
 _RECOMPILES = "XLA compiles again for each new shape, and keeps every result"
 
 
-def add_to_signature(graph: Graph, name: str, tables: Tables) -> Outcome:
-    reach = Reach.of_signature(graph, name)
-    # A TF1 or Java graph has no call to mark, so its loose ops ask to be clustered.
-    calls, loose = compilable_parts(graph, name, tables)
-    if not calls and not loose:
-        raise TfxlaError(
-            f"The signature {name} has nothing that XLA can compile.",
-            "Choose another with --signature.",
-        )
-    outcome = _mark_calls(calls, reach, tables)
-    kept_out = KeptOut()
-    clustered = [site for site in loose if not kept_out(site)]
-    for site in clustered:
-        if CLUSTER not in site.node.attr:
-            attrs.assign(site.node.attr, **{CLUSTER: True})
-            reason = "the signature has no function to compile"
-            outcome.edits.append(
-                Edit("mark_added", site.place, f"set {CLUSTER} on the node", reason)
-            )
-    if loose:
-        outcome.edits += _opt_out(graph.signature_sites(name))
-        outcome.warnings += _what_changes(Reach(reach.origin, clustered))
-        outcome.warnings += _what_stays_out(reach.origin, filter(kept_out, loose))
-        outcome.warnings.append(
-            f"The signature {name} is not one function call, so TensorFlow chooses which of its "
-            "ops compile together."
-        )
+@dataclass(frozen=True)
+class Choice:
+    """Something that the user asked to compile."""
+
+    origin: str
+    roots: Callable[[], list[Site]]
+    """Found anew, since passes add nodes."""
+    free_dimensions: str | None
+
+
+def signature_choice(graph: Graph, name: str) -> Choice:
     inputs = graph.meta.signature_def[name].inputs
-    if free := [k for k in sorted(inputs) if count(from_proto(inputs[k].tensor_shape)) is None]:
-        outcome.warnings.append(
-            f"The signature {name} has free dimensions in {', '.join(free)}. {_RECOMPILES}."
-        )
-    return outcome
+    free = [k for k in sorted(inputs) if count(from_proto(inputs[k].tensor_shape)) is None]
+    said = f"The signature {name} has free dimensions in {', '.join(free)}." if free else None
+    return Choice(f"signature {name}", lambda: graph.signature_sites(name), said)
 
 
-def _opt_out(starts: list[Site]) -> list[Edit]:
-    """On some releases a cluster takes in its unmarked neighbours."""
-    edits = []
-    for site in Reach("", starts, enters=lambda site: not is_compiled_call(site)).sites:
-        if (reason := why_kept_out(site)) and CLUSTER not in site.node.attr:
-            attrs.assign(site.node.attr, **{CLUSTER: False})
-            change = f"set {CLUSTER} to false on the node"
-            edits.append(Edit("mark_added", site.place, change, reason))
-    return edits
-
-
-def functions_named(graph: Graph, name: str) -> list[Body]:
+def function_choice(graph: Graph, name: str) -> Choice | None:
     """The function of this name, or every trace of the Python function of this name."""
-    if name in graph.functions:
-        return [graph.functions[name]]
     traced = re.compile(rf"__inference_{re.escape(name)}_\d+")
-    return [body for known, body in graph.functions.items() if traced.fullmatch(known)]
-
-
-def add_to_functions(graph: Graph, functions: Sequence[Body], tables: Tables) -> Outcome:
-    calls = [s for s in graph.sites() if s.is_call and any(c in functions for c in s.callees())]
+    bodies = [it for known, it in graph.functions.items() if traced.fullmatch(known)]
+    if not (bodies := [graph.functions[name]] if name in graph.functions else bodies):
+        return None
+    marked = filter(is_compiled_call, graph.sites())
+    compiled = set(with_callees(callee for call in marked for callee in call.callees()))
+    calls = [s for s in graph.sites() if s.is_call and any(c in bodies for c in s.callees())]
     if not calls:
         raise TfxlaError(
-            f"Nothing calls {functions[0].name} directly, and only a call can be compiled.",
+            f"Nothing calls {bodies[0].name} directly, and only a call can be compiled.",
             "For the body of a loop or branch, name the function around it.",
         )
-    outcome = _mark_calls(calls, Reach(f"function {functions[0].name}", calls), tables)
-    for body in functions:
-        assert body.function
-        recorded = body.function.attr.get("_input_shapes")
-        if recorded and any(UNKNOWN in (from_proto(s) or ()) for s in recorded.list.shape):
-            outcome.warnings.append(f"The function {body.name} has free dimensions. {_RECOMPILES}.")
+    free = next(filter(_has_free_dimensions, bodies), None)
+    said = f"The function {free.name} has free dimensions." if free else None
+    roots = [call for call in calls if call.body not in compiled] or calls
+    return Choice(f"function {bodies[0].name}", lambda: roots, said)
+
+
+def releases_for(graph: Graph, target: Release | None = None) -> Sequence[Release]:
+    """All that may come to serve the result."""
+    oldest = [it for it in (oldest_release([graph]), target) if it] or RELEASES
+    return RELEASES[min(map(RELEASES.index, oldest)) :]
+
+
+def partition_of(choices: Sequence[Choice], releases: Collection[Release]) -> Partition:
+    def roots() -> list[Site]:
+        return list({site.place: site for it in choices for site in it.roots()}.values())
+
+    return Partition(Scope(roots, releases))
+
+
+def what_stays_out(partition: Partition, reach: Reach) -> list[Evidence]:
+    reached = {site.place for site in reach.sites}
+    kept = (it for it in partition.kept() if it.site.place in reached)
+    reasons = ((it.site, partition.policy.verdict(it).why_out) for it in kept)
+    return [Evidence.at(site, f"stays outside XLA, since {why}", reach) for site, why in reasons]
+
+
+def has_work_for_xla(partition: Partition, reach: Reach) -> bool:
+    compiled = {it.site.place for it in (*partition.members(), *partition.compiled_already)}
+    return any(site.place in compiled for site in reach.sites)
+
+
+def add_xla(
+    choices: Sequence[Choice], releases: Collection[Release], cure: Callable[[], Outcome] = Outcome
+) -> Outcome:
+    """For choices from one graph. `cure` runs on what is marked, before that gets its guards."""
+    partition = partition_of(choices, releases)
+    reaches = [Reach(it.origin, it.roots()) for it in choices]
+    if reaches and not any(has_work_for_xla(partition, it) for it in reaches):
+        origin = reaches[0].origin
+        raise TfxlaError(
+            f"The {origin} has nothing that XLA can compile, so the model was not changed.",
+            "Choose what it can compile with --signature or --function, or serve it without XLA.",
+            map(str, what_stays_out(partition, reaches[0])),
+        )
+    outcome = Outcome()
+    for choice, reach in zip(choices, reaches, strict=True):
+        outcome.warnings += _warnings(partition, reach)
+        if choice.free_dimensions and has_work_for_xla(partition, reach):
+            outcome.warnings.append(f"{choice.free_dimensions} {_RECOMPILES}.")
+    outcome.extend(build(partition, cure))
     return outcome
 
 
-def _mark_calls(calls: list[Site], reach: Reach, tables: Tables) -> Outcome:
-    kept_out = KeptOut()
-    if blockers := lasting_blockers(calls, reach, tables):
-        raise TfxlaError(
-            f"XLA cannot compile the {reach.origin}, so the model was not changed.",
-            "Choose what it can compile with --signature or --function, or load the model with "
-            "XlaMode.AUTO.",
-            map(str, blockers),
-        )
-    whole = [call for call in calls if not kept_out(call)]
-    stays_out = _what_stays_out(reach.origin, filter(kept_out, calls))
-    edits = []
-    for body in divided_functions(calls, kept_out):
-        parts = split(body, kept_out)
-        whole += parts
-        if not all(map(is_compiled_call, parts)):
-            change = f"moved what can compile into {len(parts)} function(s)"
-            edits.append(Edit("divided", body.place, change, "some of its ops stay outside XLA"))
-    if calls and not whole:
-        stays_out.append(f"That leaves nothing to compile in the {reach.origin}.")
-    changes = _what_changes(Reach(reach.origin, whole))
-    edits += _mark(whole)
-    int32_warnings = [finding.message for finding in int32_variables([Reach(reach.origin, calls)])]
-    return Outcome(edits, [*stays_out, *changes, *int32_warnings])
+def _has_free_dimensions(body: Body) -> bool:
+    recorded = body.function and body.function.attr.get("_input_shapes")
+    return any(UNKNOWN in (from_proto(s) or ()) for s in (recorded.list.shape if recorded else ()))
 
 
-def _what_stays_out(origin: str, kept: Iterable[Site]) -> list[str]:
+def _warnings(partition: Partition, reach: Reach) -> list[str]:
+    origin = reach.origin
     by_op = defaultdict(list)
-    for site in Reach(origin, kept, enters=lambda site: not is_compiled_call(site)).sites:
-        if not site.is_call and (reason := why_kept_out(site)):
-            by_op[site.node.op, reason].append(site.place)
-    return [
-        f"{len(places)} x {op} in the {origin} stays outside XLA, with any loop or branch "
-        f"around it, since {reason}. The first is {places[0]}."
+    for it in what_stays_out(partition, reach):
+        by_op[it.op, it.reason].append(it.place)
+    warnings = [
+        f"{len(places)} x {op} in the {origin} {reason}. The first is {places[0]}."
         for (op, reason), places in by_op.items()
     ]
-
-
-def _what_changes(compiled: Reach) -> list[str]:
-    origin, sites = compiled.origin, compiled.sites
-    sentences = {
-        f"In the {origin}, compiled code does not fail on": dropped_checks(sites),
-        f"The {origin} was marked before, around ops that XLA answers otherwise": differing(sites),
-        f"XLA is more exact than the CPU's own kernels, so the {origin} may answer otherwise. "
-        "Without XLA": differing(sites, NARROW),
-    }
-    return [f"{opening}: {ops}." for opening, ops in sentences.items() if ops]
-
-
-def _mark(calls: list[Site]) -> list[Edit]:
-    edits = []
-    for call in calls:
-        if not attrs.is_true(call.node.attr, MUST_COMPILE):
-            attrs.assign(call.node.attr, **{MUST_COMPILE: True})
-            change = f"set {MUST_COMPILE} on the call"
-            edits.append(Edit("mark_added", call.place, change, "a Session compiles marked calls"))
-    callees = list(dict.fromkeys(callee for call in calls for callee in call.callees()))
-    for body in callees:
-        assert body.function
-        if not attrs.is_true(body.function.attr, MUST_COMPILE):
-            attrs.assign(body.function.attr, **{MUST_COMPILE: True, NO_INLINE: True})
-            change = f"set {MUST_COMPILE} and {NO_INLINE} on the function"
-            edits.append(Edit("mark_added", body.place, change, "Python compiles marked functions"))
-    return edits + keep_whole(site for body in with_callees(callees) for site in body.sites())
+    if ops := differing(Reach(origin, compiled_calls(reach)).sites):
+        warnings.append(
+            f"The {origin} was marked before, around ops that XLA answers otherwise: {ops}."
+        )
+    if partition.clustered():
+        warnings.append(
+            f"The {origin} is not one function call, so TensorFlow chooses which of its ops "
+            "compile together."
+        )
+    if not has_work_for_xla(partition, reach):
+        warnings.append(f"That leaves nothing to compile in the {origin}.")
+    return warnings

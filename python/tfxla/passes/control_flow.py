@@ -17,6 +17,7 @@ def keep_whole(sites: Iterable[Site]) -> list[Edit]:
     edits = []
     for site in (site for site in sites if attrs.is_true(site.node.attr, _TAKE_APART)):
         attrs.discard(site.node.attr, _TAKE_APART)
+        attrs.assign(site.node.attr, **dict.fromkeys(fact("share_constants"), True))
         change = f"removed {_TAKE_APART} from the loop or branch"
         reason = "it would become Switch and Merge ops, which XLA cannot compile"
         edits.append(Edit("control_flow_kept", site.place, change, reason))

@@ -14,9 +14,9 @@ from tfxla.analysis.blockers import (
 )
 from tfxla.analysis.kernels import compiled_sites, without_kernel
 from tfxla.errors import TfxlaError
-from tfxla.graph import attrs
-from tfxla.graph.index import Graph, Site, node_name
-from tfxla.graph.marks import CLUSTER, Mark, find_marks
+from tfxla.graph.index import Graph, Site
+from tfxla.graph.marks import CLUSTER, UNGUARDED, Mark, find_marks
+from tfxla.passes.compile.operations import Operation
 from tfxla.passes.control_flow import take_apart
 from tfxla.passes.edit import Edit, Outcome
 from tfxla.passes.fetched_transposes import shield_fetched_transposes
@@ -32,11 +32,13 @@ _REASONS = {
     "object graph": "tf.saved_model.load would compile the function again",
     "config_proto": "it makes Grappler prepare the function for XLA",
 }
-# On floats, XLA's forms of these lose a NaN, or order it otherwise.
-_ORDERING = frozenset(
-    {"Max", "Min", "Maximum", "Minimum", "ArgMax", "ArgMin", "ClipByValue", "Relu6", "TopKV2"}
-    | {"Bucketize", "LowerBound", "UpperBound"}
-)
+# By the guard that tfxla would put around the op.
+_ODD_INPUTS = {
+    **dict.fromkeys(["index", "index_nd"], "an index out of range"),
+    **dict.fromkeys(["not_nan", "finite"], "NaN"),
+    "nonzero": "a division by zero",
+    "in_range": "a value that the integer type cannot hold",
+}
 
 
 def strip(graph: Graph, *, lowering: bool, accepted: bool = False) -> Outcome:
@@ -90,7 +92,7 @@ def _is_tfxlas(mark: Mark) -> bool:
     """tfxla compiles only what keeps TensorFlow's answers."""
     prefixes = tuple(f"__inference_{name}_" for name in fact("compiled_by_tfxla"))
     if not mark.functions:  # a node of a TF1 graph
-        return mark.attribute == CLUSTER
+        return mark.attribute in (CLUSTER, UNGUARDED)
     return all(str(body.name).startswith(prefixes) for body in mark.functions)
 
 
@@ -104,29 +106,13 @@ def _odd_inputs(sites: list[Site]) -> str:
 
 
 def _odd_input(site: Site) -> str | None:
-    node, dtype = site.node, main_type(site) or ""
-    if node.op in fact("unchecked_index") and not _is_constant(site, node.op != "ScatterNd"):
-        return "an index out of range"
-    if (
-        node.op in fact("unchecked_integer_divisor")
-        and "int" in dtype
-        and not _is_constant(site, 1)
-    ):
-        return "a division by zero"
-    if node.op in fact("checks"):
+    if site.node.op in fact("checks"):
         return "a failing check"
-    if node.op in _ORDERING and "float" in dtype:
-        return "NaN"
-    if node.op == "Cast":
-        source, result = (attrs.dtype(node, key).name for key in ("SrcT", "DstT"))
-        if "float" in source and "int" in result:
-            return "a value that the integer type cannot hold"
-    return None
-
-
-def _is_constant(site: Site, position: int) -> bool:
-    sources = (site.body.nodes.get(node_name(it)) for it in site.node.input[position:][:1])
-    return any(source is not None and source.op == "Const" for source in sources)
+    it = Operation(site)
+    if it.rule is None or all(it.inputs[n].integers is not None for n in it.rule.tested):
+        return None
+    odd = _ODD_INPUTS.get(it.rule.test)
+    return odd if odd != "NaN" or "float" in (main_type(site) or "") else None
 
 
 def _check_xla_only_ops(graph: Graph, sites: list[Site], lowering: bool) -> list[str]:

@@ -9,6 +9,7 @@ import numpy as np
 
 from testbed.fuzzing.differential.outcomes import Failure, Served
 from testbed.fuzzing.differential.recipes import COUNTS, EXACT, Call, Recipe
+from tfxla.model.schema import dtype_number
 from tfxla.running.comparison import Output, Outputs, Tolerances, compare
 
 SAME, ROUNDING, REFUSED, FAULT = "same", "rounding", "refused", "fault"
@@ -16,6 +17,7 @@ UNCHANGED = "unchanged"
 _WORST_FIRST = (FAULT, REFUSED, ROUNDING, SAME)
 _MOST_JITTERS = 4
 """How many times further than jitter moves an output a route may move it."""
+_FLOAT32 = dtype_number("float32")
 _LARGE = 16
 _ROUNDING_OF_LARGE = 2.0**-18
 """A sum that holds a large value is off by this share of it, however small its result."""
@@ -23,6 +25,8 @@ _MOST_CHARACTERS = 600
 _NOTHING_TO_COMPILE = re.compile(r"(?i)\bnothing\b[^.]*\bcompile")
 _OF_PADDING = re.compile("[Pp]adding|fit no signature|cannot take effect")
 _CANNOT_COMPILE = re.compile("XLA|tf2xla|compile-time constant|xla/")
+_TENSORFLOWS_FAULT = "does not have value"
+"""Grappler loses a result of some nested branches. That is no kernel's verdict on the input."""
 
 
 @dataclass(frozen=True)
@@ -99,7 +103,7 @@ class Judge:
                 return Verdict(REFUSED, got.message)
             return Verdict(FAULT, f"fails: {got.message[:_MOST_CHARACTERS]}")
         is_cured = self.is_marked and _CANNOT_COMPILE.search(wanted.message)
-        if isinstance(got, Failure) or is_cured:
+        if isinstance(got, Failure) or is_cured or _TENSORFLOWS_FAULT in wanted.message:
             return Verdict(SAME)
         return Verdict(FAULT, f"answers, but must fail: {wanted.message[:_MOST_CHARACTERS]}")
 
@@ -113,12 +117,19 @@ class Judge:
                 yield Verdict(FAULT, f"gives {name} as {other}, for {one}.")
             elif name.startswith(EXACT):
                 yield Verdict(FAULT, f"changes {name}: {_first_difference(one, other)}.")
-            elif problem := compare(name, one, other, Tolerances()).problem:
+            elif problem := compare(name, one, other, self._tolerances()).problem:
                 is_rounding = error <= self._rounding_of_large(call) or (
                     np.isfinite(error) and error <= _MOST_JITTERS * self._noise(number, name)
                 )
                 detail = f"changes {name}: {problem}, by {error:.3g}."
                 yield Verdict(ROUNDING if is_rounding else FAULT, detail)
+
+    def _tolerances(self) -> Tolerances:
+        """A float64 output has the rounding of any float32 step before it."""
+        if not any("T" in it.attr and it.attr["T"].type == _FLOAT32 for it in self.nodes):
+            return Tolerances()
+        relative, absolute = Tolerances().of("float32")
+        return Tolerances({"float64": relative}, {"float64": absolute})
 
     def _rounding_of_large(self, call: Call) -> float:
         largest = np.abs(call.x[np.isfinite(call.x)]).max(initial=0)

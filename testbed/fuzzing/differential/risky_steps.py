@@ -282,9 +282,10 @@ def uneven(c: Context, x: Tensor) -> Tensor:
 def invalid_branch(c: Context, x: Tensor) -> Tensor:
     """It would fail for the shape at hand, and only an odd input takes it."""
     v = tf.reshape(_values(c), [-1])
-    hidden = tf.compat.v1.placeholder_with_default(v, [None])  # or the export would fail
+    any_length = [tf.TensorSpec([None], v.dtype)]  # or the export would fail
+    hidden = tf.function(lambda it: it + 1, input_signature=any_length, autograph=False)(v)
     invalid = c.pick(lambda: tf.reshape(hidden, [7]), lambda: hidden + tf.ones([7], v.dtype))
-    is_taken = c.pick(lambda: first_value(v) > HIGHEST, lambda: tf.size(hidden) == 7)()
+    is_taken = c.pick(lambda: first_value(v) > HIGHEST, lambda: tf.equal(tf.size(hidden), 7))()
     return _with_all(c, x, tf.cond(is_taken, invalid, lambda: v * 2))
 
 

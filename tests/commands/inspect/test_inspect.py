@@ -162,7 +162,8 @@ def test_int32_variable_matters_under_xla_only(models):
     assert {it.reason for it in finding.evidence} == {"uses the int32 variable scale"}
     rewrite(folder)
     assert not findings(folder)
-    assert any("int32" in warning for warning in rewrite(folder, add=True).warnings)
+    rewrite(folder, add=True)
+    assert "int32_variable" not in {it.kind for it in inspect(folder).findings}
 
 
 def test_python_code_is_not_sent_to_add(models):

@@ -19,7 +19,7 @@ from tfxla.graph.reading import read_model
 from tfxla.jvm.classpath import release_in
 from tfxla.model.folder import ModelFolder, StrPath, opened
 from tfxla.model.scratch import temporary_folder
-from tfxla.passes.add import add_to_signature
+from tfxla.passes.add import add_xla, signature_choice
 from tfxla.running.generated_inputs import as_fed, candidates, guessed_shapes
 from tfxla.running.one_signature import choose_signature, given_inputs
 from tfxla.running.served import input_types
@@ -49,7 +49,7 @@ def _explain(
     given = given_inputs(specs, settings.inputs)
     tables = tables_of(release_in(settings.runtime.jars()))
     if settings.mode == "COMPILE":
-        add_to_signature(graph, name, tables)
+        add_xla([signature_choice(graph, name)], [tables.release])
     guesses = (
         Subject(folder.path.absolute(), settings.mode, graph.tags, name, inputs, input_types(graph))
         for inputs in list(given.values())[:1] or candidates(graph, name, seed=0)

@@ -1,7 +1,7 @@
 """`tfxla inspect` as a function. It reads a model and never runs it."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from tfxla.analysis import blockers
 from tfxla.analysis.answers import answer_findings
@@ -12,7 +12,6 @@ from tfxla.analysis.finding import ERROR, Evidence, found
 from tfxla.analysis.jax_modules import CALL_MODULE
 from tfxla.analysis.kernels import compiled_sites, uncompiled_sites, without_kernel
 from tfxla.analysis.origins import explain_marks
-from tfxla.analysis.regions import lasting_blockers
 from tfxla.analysis.traps import find_traps, unnamed_parts
 from tfxla.commands.inspect.report import GraphReport, InspectReport, MissingKernel, SignatureReport
 from tfxla.errors import TfxlaError
@@ -22,11 +21,12 @@ from tfxla.graph.reach import Reach
 from tfxla.graph.reading import read_model
 from tfxla.graph.signatures import declared_specs
 from tfxla.model.folder import StrPath, opened
+from tfxla.passes import add
 from tfxla.passes.cures import opportunities
 from tfxla.passes.target import retarget
 from tfxla.runtimes.facts import custom_ops
 from tfxla.runtimes.gpu_builds import needs_libdevice
-from tfxla.runtimes.releases import DEFAULT_VERSION, release_of
+from tfxla.runtimes.releases import DEFAULT_VERSION, Release, release_of
 from tfxla.runtimes.tables import CPU, GPU, Tables, tables_of
 
 
@@ -50,7 +50,8 @@ def _inspect_graph(graph: Graph, tables: Tables, is_bare: bool) -> GraphReport:
     all_marks = find_marks(graph)
     marks = explain_marks(all_marks, reaches)
     xla_only = [blocker for reach in reaches for blocker in blockers.strip_blockers(reach)]
-    signatures = tuple(_signature(graph, name, tables) for name in graph.signature_names())
+    releases = add.releases_for(graph)
+    signatures = tuple(_signature(graph, name, releases) for name in graph.signature_names())
     gaps = [g for s in loaded_sites(graph) for g in gaps_at(s, tables) if not g.idle_attribute]
     plain = uncompiled_sites(graph)
     no_cpu, no_gpu = (without_kernel(plain, tables, device) for device in (CPU, GPU))
@@ -65,7 +66,8 @@ def _inspect_graph(graph: Graph, tables: Tables, is_bare: bool) -> GraphReport:
         *answer_findings(reaches, compiled, tables.release),
     ]
     # All that --add would compile.
-    addable = (Reach.of_signature(graph, s.name).sites for s in signatures if s.compilable)
+    names = (it.name for it in signatures if it.compilable or it.compilable_in_parts)
+    addable = (Reach.of_signature(graph, name).sites for name in names)
     region = {site.place: site for sites in (compiled, *addable) for site in sites}
     cures = tuple(opportunities(graph, list(region.values())))
     unsupported = [
@@ -94,18 +96,19 @@ def _inspect_graph(graph: Graph, tables: Tables, is_bare: bool) -> GraphReport:
     )
 
 
-def _signature(graph: Graph, name: str, tables: Tables) -> SignatureReport:
+def _signature(graph: Graph, name: str, releases: Sequence[Release]) -> SignatureReport:
     definition = graph.meta.signature_def[name]
-    calls, loose = blockers.compilable_parts(graph, name, tables)
+    partition = add.partition_of([add.signature_choice(graph, name)], releases)
     reach = Reach.of_signature(graph, name)
-    in_the_way = blockers.compile_blockers(calls, reach, tables)
+    in_the_way = add.what_stays_out(partition, reach)
+    has_work = add.has_work_for_xla(partition, reach)
     return SignatureReport(
         name,
         declared_specs(definition.inputs),
         declared_specs(definition.outputs),
-        compilable=bool(calls or loose) and not in_the_way,
+        compilable=has_work and not in_the_way,
         compile_blockers=tuple(in_the_way),
-        compilable_in_parts=bool(in_the_way) and not lasting_blockers(calls, reach, tables),
+        compilable_in_parts=bool(in_the_way) and has_work,
     )
 
 

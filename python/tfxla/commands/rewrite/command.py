@@ -2,8 +2,9 @@
 
 import os
 import shlex
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from tfxla.analysis.compatibility import oldest_release
@@ -19,14 +20,14 @@ from tfxla.model import in_place
 from tfxla.model.copying import check_destination, write_copy
 from tfxla.model.folder import Change, StrPath, opened
 from tfxla.model.graph_file import serialise
-from tfxla.passes.add import add_to_functions, add_to_signature, functions_named
+from tfxla.passes.add import Choice, add_xla, function_choice, releases_for, signature_choice
 from tfxla.passes.cures import CURES, cure
 from tfxla.passes.edit import Outcome
 from tfxla.passes.strip import strip
 from tfxla.passes.target import retarget
 from tfxla.running.evaluator import JavaEvaluator
 from tfxla.runtimes.releases import DEFAULT_VERSION, release_of
-from tfxla.runtimes.tables import Tables, tables_of
+from tfxla.runtimes.tables import tables_of
 
 
 def rewrite(
@@ -63,17 +64,14 @@ def rewrite(
             check_destination(folder, Path(output))
         saved = read_model(folder)
         graphs = [Graph(meta) for meta in saved.meta_graphs]
-        outcome = _merge(
-            _add(graphs, signatures, functions, tables)
-            if add
-            else (strip(graph, lowering=lower, accepted=accept_differences) for graph in graphs)
-        )
         if add:
             with JavaEvaluator(runtime) as evaluate:
-                cured = _merge(cure(graph, cures, evaluate) for graph in graphs)
-            outcome.extend(cured)
-            if cured.edits:  # in a TF1 graph, their new nodes need marks too
-                outcome.edits += _merge(_add(graphs, signatures, functions, tables)).edits
+                cured = partial(cure, names=cures, evaluate=evaluate)
+                outcome = _merge(_add(graphs, signatures, functions, target, cured))
+        else:
+            outcome = _merge(
+                strip(graph, lowering=lower, accepted=accept_differences) for graph in graphs
+            )
         if target:
             has_library = bool(runtime.op_libraries or (verify and verify.runtime.op_libraries))
             outcome.extend(
@@ -145,21 +143,28 @@ def _merge(outcomes: Iterable[Outcome]) -> Outcome:
 
 
 def _add(
-    graphs: list[Graph], signatures: Sequence[str], functions: Sequence[str], tables: Tables
+    graphs: list[Graph],
+    signatures: Sequence[str],
+    functions: Sequence[str],
+    target: str | None,
+    cures: Callable[[Graph], Outcome],
 ) -> Iterator[Outcome]:
     known = sorted({name for graph in graphs for name in graph.signature_names()})
     if not known and not functions:
         raise TfxlaError("The model has no signatures.", "Name what to compile with --function.")
+    choices: dict[Graph, list[Choice]] = {graph: [] for graph in graphs}
     for name in signatures or ([] if functions else known):
         if name not in known:
             raise TfxlaError(f"The model has no signature {name}.", "Choose one of those.", known)
-        for graph in graphs:
-            if name in graph.signature_names():
-                yield add_to_signature(graph, name, tables)
+        for graph in (graph for graph in graphs if name in graph.signature_names()):
+            choices[graph].append(signature_choice(graph, name))
     for name in functions:
-        matches = [(graph, found) for graph in graphs if (found := functions_named(graph, name))]
+        matches = [(graph, found) for graph in graphs if (found := function_choice(graph, name))]
         if not matches:
             names = sorted({known for graph in graphs for known in graph.functions})
             raise TfxlaError(f"The model has no function {name}.", "Choose one of those.", names)
         for graph, found in matches:
-            yield add_to_functions(graph, found, tables)
+            choices[graph].append(found)
+    for graph in graphs:
+        releases = releases_for(graph, release_of(target) if target else None)
+        yield add_xla(choices[graph], releases, partial(cures, graph))

@@ -2,9 +2,7 @@
 
 from collections.abc import Iterator
 
-from tfxla.analysis.answers import dropped_checks
 from tfxla.commands.tune.confirmation import Verdict
-from tfxla.commands.tune.forms import CLUSTERED
 from tfxla.commands.tune.runner import CandidateRunner, RunningCandidate
 from tfxla.commands.tune.search import SPENT
 from tfxla.graph.shapes import UNKNOWN
@@ -43,8 +41,6 @@ def of_winner(
         compiled = runner.forms.compiled(form, name)
         if compiled and name != runner.signature and (free := _without_buckets(runner, name, plan)):
             yield f"The signature {name} compiles for each new size of {free}."
-        if form.kind == CLUSTERED and (checks := dropped_checks(compiled)):
-            yield f"In the signature {name}, auto-clustered code may not fail on: {checks}."
     if plan.needs:
         yield (
             f"The winner needs a machine and a TensorFlow with {' and '.join(plan.needs)}. "

@@ -27,7 +27,7 @@ from tfxla.model.copying import write_preview
 from tfxla.model.folder import Change, ModelFolder
 from tfxla.model.graph_file import serialise
 from tfxla.model.schema import SavedModel, new_saved_model
-from tfxla.passes.add import add_to_signature
+from tfxla.passes.add import add_xla, releases_for, signature_choice
 from tfxla.passes.cures import CURES, cure
 from tfxla.passes.speed import folded, ways
 from tfxla.passes.speed.flow import Flow
@@ -174,13 +174,15 @@ class Forms:
             stripped = self._stripped
             return Change(serialise(stripped.saved, self._source), {}), stripped.warnings
         if not isinstance(self._flow, str):
-            return self._edited(partial(self._shape, form)), self._stripped.warnings
+            change = self._edited(partial(self._shape, form), partial(self._compile, form))
+            return change, self._stripped.warnings
         if form != Form(WHOLE):
             raise Unsuitable(self._flow)
         saved = _copy(self._saved)
-        outcome = add_to_signature(self._graph_in(saved), self._signature, self._tables)
+        graph = self._graph_in(saved)
         with JavaEvaluator(self._runtime) as evaluate:
-            outcome.extend(cure(self._graph_in(saved), CURES, evaluate))
+            choice = signature_choice(graph, self._signature)
+            outcome = add_xla([choice], releases_for(graph), partial(cure, graph, CURES, evaluate))
         # The report says which free dimensions the plan leaves without buckets.
         warnings = [text for text in outcome.warnings if "has free dimensions" not in text]
         return Change(serialise(saved, self._source), outcome.assets), warnings
@@ -191,8 +193,9 @@ class Forms:
             if form.way != ways.PLAIN and not any(map(ways.WAYS[form.way], layers)):
                 raise Unsuitable(f"it has no layer for {form.way}")
             rebuild(flow, [ways.WAYS[chosen.get(n, form.way)] for n in range(len(layers))])
-        whole = form.kind == WHOLE
-        if form.compiles and not compile_regions(flow, graph, self._tables, whole=whole):
+
+    def _compile(self, form: Form, graph: Graph) -> None:
+        if form.compiles and not compile_regions(graph, self._signature, whole=form.kind == WHOLE):
             raise Unsuitable("it has no chain of ops that is worth compiling")
 
     def _flow_to_edit(self) -> Flow:
@@ -200,11 +203,13 @@ class Forms:
             raise Unsuitable(self._flow)
         return self._flow.copy()
 
-    def _edited(self, edit: Callable[[Flow, Graph], None]) -> Change:
+    def _edited(
+        self, edit: Callable[[Flow, Graph], None], then: Callable[[Graph], None] = lambda _: None
+    ) -> Change:
         flow, saved = self._flow_to_edit(), _copy(self._stripped.saved)
         graph = self._graph_in(saved)
         edit(flow, graph)
-        assets = write_flow(flow, graph, self._tables)
+        assets = write_flow(flow, graph, self._tables, partial(then, graph))
         pruned = len(saved.meta_graphs) == 1 and prune(graph)
         return Change(serialise(saved, self._source), assets, needs_checkpoint=not pruned)
 

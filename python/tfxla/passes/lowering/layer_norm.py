@@ -26,11 +26,11 @@ def keep_unfused(site: Site) -> Lowering | None:
         "kept_apart",
         "put an Identity into the layer norm",
         "oneDNN's fused form of it can answer wrongly",
-        partial(_interrupt, site),
+        partial(interrupt, site),
     )
 
 
-def _interrupt(site: Site) -> list[Site]:
+def interrupt(site: Site) -> list[Site]:
     splice = Splice(site)
     site.node.input[0] = splice.op(
         "Identity", splice.inputs[0], recorded=None, T=splice.dtype, **{PIN: True}

@@ -1,17 +1,19 @@
 """Writes a `Flow` into a model's main graph, under the names that its signature fetches."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from tfxla.graph import attrs, tensors
 from tfxla.graph.index import Body, Graph
 from tfxla.graph.nodes import copy_attrs, make_const, make_identity_n
 from tfxla.graph.shapes import forget_shape
 from tfxla.model.schema import NodeDef, TensorProto, dtype_number
+from tfxla.passes.compile.splitting import PART
 from tfxla.passes.cures.stored import Store
 from tfxla.passes.speed import empty_results
 from tfxla.passes.speed.flow import GIVEN, Flow, Op, Value
 from tfxla.runtimes.tables import Tables
 
+TUNED = "tuned/"
 _LEAST_STORED_BYTES = 1 << 16
 
 
@@ -33,15 +35,20 @@ class Writer:
         node = self.body.add(name, op.node.op, *(self.names[value] for value in op.inputs))
         node.device = op.node.device
         copy_attrs(node, op.node)
-        forget_shape(node)
         if op.array is not None:
             make_const(node, _packed(op))
         self.names |= {Value(op, i): name for i, name in enumerate(self.body.outputs(node))}
         return node
 
 
-def write_flow(flow: Flow, graph: Graph, tables: Tables) -> dict[str, bytes]:
-    """Returns the asset files that hold the large arrays. As constants, they would load slowly."""
+def write_flow(
+    flow: Flow, graph: Graph, tables: Tables, with_shapes: Callable[[], object] = lambda: None
+) -> dict[str, bytes]:
+    """Returns the asset files that hold the large arrays. As constants, they would load slowly.
+
+    `with_shapes` runs on the result while that still has the flow's shapes. A loader would hold
+    them to its own, which may be less exact.
+    """
     flow.sweep(empty_results.put_back)
     ops, store = flow.ops(), Store(graph)
     # With a constant gamma, oneDNN fuses a layer norm, and TensorFlow 2.18 then answers wrongly.
@@ -58,14 +65,19 @@ def write_flow(flow: Flow, graph: Graph, tables: Tables) -> dict[str, bytes]:
         if op in stored:
             writer.names[Value(op)] = _read_from(store, op, graph.main)
         elif op.node.op != GIVEN:
-            nodes[op] = writer.add(op, f"tuned/{op.node.name}")
+            nodes[op] = writer.add(op, f"{TUNED}{op.node.name}")
     checks = [f"^{_end_of(nodes[op], graph.main)}" for op in flow.checks]
     for name, values in flow.results.items():
         node = graph.main.nodes[name]
         node.ClearField("attr")
         inputs = [*(writer.names[value] for value in values), *checks]
         make_identity_n(node, inputs, (type_of(value, tables) for value in values))
-    return store.finish()
+    assets = store.finish()
+    with_shapes()
+    for node in graph.main.nodes.values():
+        if node.name.startswith((TUNED, PART)):
+            forget_shape(node)
+    return assets
 
 
 def _end_of(check: NodeDef, main: Body) -> str:
@@ -83,7 +95,7 @@ def add_signature(values: Sequence[Value], ops: Sequence[Op], graph: Graph, tabl
     writer, name = Writer(graph.main, ops), "tfxla_weights"
     for op in ops:
         if op.node.op != GIVEN:
-            writer.add(op, f"{name}/{op.node.name}")
+            forget_shape(writer.add(op, f"{name}/{op.node.name}"))
     for position, value in enumerate(values):
         info = graph.meta.signature_def[name].outputs[str(position)]
         info.name, info.dtype = writer.names[value], dtype_number(type_of(value, tables))
@@ -93,7 +105,7 @@ def add_signature(values: Sequence[Value], ops: Sequence[Op], graph: Graph, tabl
 
 def _read_from(store: Store, op: Op, main: Body) -> str:
     variable = store.variable_for(_packed(op))
-    read = main.add(f"tuned/{op.node.name}", "ReadVariableOp", variable.handle)
+    read = main.add(f"{TUNED}{op.node.name}", "ReadVariableOp", variable.handle)
     attrs.assign(read.attr, dtype=variable.dtype)
     return read.name
 

@@ -1,17 +1,16 @@
 """The facts that the Java library shares. Its jar holds the data files of this folder."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 from tfxla.model.schema import AttrValue, NodeDef, dtype_constant, dtype_name
-from tfxla.runtimes.releases import Release
+from tfxla.runtimes.releases import DEFAULT, Release
 
 FOLDER = Path(__file__).parent
 STATELESS_OPS = FOLDER / "stateless_ops.txt"
-XLA_OPS = FOLDER / "xla_ops.txt"
 DISAGREEMENTS = FOLDER / "disagreements.tsv"
 
 DIFFERS, NARROW, EDGE = "differs", "narrow", "edge"
@@ -31,12 +30,6 @@ def stateless_ops() -> frozenset[str]:
 
 
 @cache
-def xla_ops() -> frozenset[str]:
-    """Those that XLA has a kernel for, on any device and release."""
-    return frozenset(_lines(XLA_OPS))
-
-
-@cache
 def custom_ops() -> Mapping[str, tuple[str, str]]:
     """The package and the library of each well-known one."""
     rows = (line.split("\t") for line in _lines(FOLDER / "custom_ops.tsv"))
@@ -50,20 +43,13 @@ class Disagreement:
     op: str
     kind: str
     when: str
-    """`-`, or conditions that must all hold, such as `T=DT_HALF|DT_FLOAT seed!=0|absent`."""
     releases: str
     """Such as `1.0 1.1`."""
     what: str
     example: str
 
     def holds_for(self, node: NodeDef) -> bool:
-        for condition in self.when.removeprefix("-").split():
-            key, _, values = condition.partition("=")
-            name = key.removesuffix("!")
-            value = as_text(node.attr[name]) if name in node.attr else "absent"
-            if (value in values.split("|")) != (name == key):
-                return False
-        return True
+        return conditions_hold(self.when, lambda key: spellings(node, key))
 
     def holds_on(self, release: Release) -> bool:
         return release.line in self.releases.split()
@@ -71,7 +57,8 @@ class Disagreement:
 
 def disagreement(node: NodeDef, kind: str, release: Release | None = None) -> Disagreement | None:
     """On any release, unless one is given, since a model on disk may be served on any."""
-    for row in disagreements().get(node.op, ()):
+    # The default release's words are the ones to quote.
+    for row in sorted(disagreements().get(node.op, ()), key=lambda it: not it.holds_on(DEFAULT)):
         if row.kind == kind and row.holds_for(node) and (not release or row.holds_on(release)):
             return row
     return None
@@ -83,6 +70,22 @@ def disagreements() -> Mapping[str, list[Disagreement]]:
     for row in (Disagreement(*line.split("\t")) for line in _lines(DISAGREEMENTS)):
         by_op[row.op].append(row)
     return dict(by_op)
+
+
+def conditions_hold(when: str, values_of: Callable[[str], Collection[str]]) -> bool:
+    """`when` is `-`, or conditions that must all hold, such as `T=DT_HALF|DT_FLOAT seed!=0`."""
+    for condition in when.removeprefix("-").split():
+        key, _, values = condition.partition("=")
+        name = key.removesuffix("!")
+        if set(values.split("|")).isdisjoint(values_of(name)) == (name == key):
+            return False
+    return True
+
+
+def spellings(node: NodeDef, key: str) -> list[str]:
+    """What a condition may call the value of this attribute."""
+    text = as_text(node.attr[key]) if key in node.attr else "absent"
+    return [text, "float"] if text in fact("float_types") else [text]
 
 
 def as_text(value: AttrValue) -> str:

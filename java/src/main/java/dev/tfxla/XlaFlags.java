@@ -142,16 +142,6 @@ public final class XlaFlags {
       return new Builder(flags.withOneDnn(on));
     }
 
-    /**
-     * Does nothing.
-     *
-     * @deprecated With TensorFlow's pool of memory, an empty tensor ends the JVM. Remove the call.
-     */
-    @Deprecated
-    public Builder pooledMemory(boolean on) {
-      return this;
-    }
-
     /** Whether XLA works out at compile time, with a slow interpreter, what constants give. */
     public Builder constantFolding(boolean on) {
       String flag = "xla_disable_hlo_passes";

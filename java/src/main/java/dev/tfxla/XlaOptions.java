@@ -182,7 +182,7 @@ public final class XlaOptions {
     if (settings.mode == XlaMode.AUTO || settings.mode == XlaMode.COMPILE) {
       XlaProbe.require(config);
     }
-    SavedModelBundle bundle = loader.open(loader.graphFor(settings.mode, config).graph, config);
+    SavedModelBundle bundle = loader.open(loader.graphFor(settings.mode, config).graph, settings.mode, config);
     SessionSwitch.remember(bundle.session(), config);
     return bundle;
   }

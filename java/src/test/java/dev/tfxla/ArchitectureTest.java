@@ -30,6 +30,7 @@ class ArchitectureTest {
           "dev.tfxla.internal.padding", // buckets, padding and trimming
           "dev.tfxla.internal.runtime", // flags, devices, traces, the disk cache
           "dev.tfxla.internal.rewrite", // changing what a graph asks of XLA
+          "dev.tfxla.internal.policy", // what XLA may compile
           "dev.tfxla.internal.graph", // reading a graph
           "dev.tfxla.internal.tensor", // element types, views, scopes
           "dev.tfxla.internal.natives", // reflection, and the differences between releases

@@ -7,11 +7,12 @@ import dev.tfxla.internal.natives.Natives;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
 import java.util.stream.Collectors;
-import org.tensorflow.proto.AttrValue;
 import org.tensorflow.proto.NodeDef;
 
 /** The generated table of where XLA's kernels and TensorFlow's disagree, for this release. */
@@ -28,29 +29,25 @@ public enum Disagreements {
   private static final int RELEASES = 3;
   private static final int WHAT = 4;
 
-  private final Map<String, List<List<String>>> rowsByOp;
+  /** This release's line, such as 1.1. For one that was not swept, those of all that were. */
+  public static final Set<String> RELEASES_TO_HEED = releasesToHeed();
+
+  private static final Map<String, List<List<String>>> ROWS_BY_OP =
+      Facts.rows("facts/disagreements.tsv").stream()
+          .filter(row -> !Collections.disjoint(releasesOf(row), RELEASES_TO_HEED))
+          .collect(Collectors.groupingBy(row -> row.get(OP)));
+
+  private final String kind;
 
   Disagreements(String kind) {
-    String line = Natives.lineOf(Natives.releaseOrUnknown());
-    List<List<String>> rows = Facts.rows("facts/disagreements.tsv");
-    // A release that was not swept gets the rows of all that were.
-    boolean swept = rows.stream().anyMatch(row -> holdsOn(row, line));
-    if (!swept && kind.equals("differs")) { // once, for both kinds
-      Log.warning(
-          "tfxla has not compared XLA's kernels with TensorFlow's on this TensorFlow Java (%s). It"
-              + " keeps out of XLA every op that differs on a release that it knows.",
-          Natives.releaseOrUnknown());
-    }
-    rowsByOp =
-        rows.stream()
-            .filter(row -> row.get(KIND).equals(kind) && (!swept || holdsOn(row, line)))
-            .collect(Collectors.groupingBy(row -> row.get(OP)));
+    this.kind = kind;
   }
 
   /** What the node does that is amiss, such as "gives other values". */
-  Optional<String> at(NodeDef node) {
-    return rowsByOp.getOrDefault(node.getOp(), Collections.emptyList()).stream()
-        .filter(row -> Arrays.stream(row.get(WHEN).split(" ")).allMatch(each -> holds(each, node)))
+  public Optional<String> at(NodeDef node) {
+    return ROWS_BY_OP.getOrDefault(node.getOp(), Collections.emptyList()).stream()
+        .filter(row -> row.get(KIND).equals(kind))
+        .filter(row -> Conditions.hold(row.get(WHEN), key -> Conditions.spellings(node, key)))
         .map(row -> row.get(WHAT))
         .findFirst();
   }
@@ -62,32 +59,21 @@ public enum Disagreements {
     return found;
   }
 
-  private static boolean holdsOn(List<String> row, String line) {
-    return Arrays.asList(row.get(RELEASES).split(" ")).contains(line);
+  private static List<String> releasesOf(List<String> row) {
+    return Arrays.asList(row.get(RELEASES).split(" "));
   }
 
-  /** A condition is {@code -}, {@code attribute=a|b} or {@code attribute!=a|b}. */
-  private static boolean holds(String condition, NodeDef node) {
-    String[] sides = condition.split("!?=", 2);
-    return sides.length == 1
-        || Arrays.asList(sides[1].split("\\|")).contains(spelling(Attrs.get(node, sides[0])))
-            != condition.startsWith(sides[0] + "!");
-  }
-
-  private static String spelling(AttrValue value) {
-    switch (value.getValueCase()) {
-      case VALUE_NOT_SET:
-        return "absent";
-      case TYPE:
-        return value.getType().name();
-      case B:
-        return String.valueOf(value.getB());
-      case S:
-        return value.getS().toStringUtf8();
-      case LIST: // by its largest integer
-        return String.valueOf(value.getList().getIList().stream().reduce(0L, Math::max));
-      default:
-        return String.valueOf(value.getI());
+  private static Set<String> releasesToHeed() {
+    String line = Natives.lineOf(Natives.releaseOrUnknown());
+    Set<String> swept = new HashSet<>();
+    Facts.rows("facts/disagreements.tsv").forEach(row -> swept.addAll(releasesOf(row)));
+    if (swept.contains(line)) {
+      return Collections.singleton(line);
     }
+    Log.warning(
+        "tfxla has not compared XLA's kernels with TensorFlow's on this TensorFlow Java (%s). It"
+            + " keeps out of XLA every op that differs on a release that it knows.",
+        Natives.releaseOrUnknown());
+    return Collections.unmodifiableSet(swept);
   }
 }

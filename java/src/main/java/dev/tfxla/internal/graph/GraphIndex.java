@@ -173,7 +173,7 @@ public final class GraphIndex {
     return sitesFrom(graph.getNodeList());
   }
 
-  List<Site> runnableSites(Predicate<NodeDef> chosen) {
+  public List<Site> runnableSites(Predicate<NodeDef> chosen) {
     return Lists.filter(runnableSites(), site -> chosen.test(site.node));
   }
 
@@ -202,7 +202,8 @@ public final class GraphIndex {
     return reachedFrom(nodes, node -> true);
   }
 
-  private Map<String, FunctionDef> reachedFrom(
+  /** The same, through only those calls, loops and branches that it enters. */
+  public Map<String, FunctionDef> reachedFrom(
       Collection<NodeDef> nodes, Predicate<NodeDef> enters) {
     Map<String, FunctionDef> reached = new LinkedHashMap<>();
     Deque<NodeDef> pending = new ArrayDeque<>(nodes);

@@ -12,7 +12,7 @@ import org.tensorflow.proto.NodeDef;
 
 /** Refuses calls on which TensorFlow would exhaust its stack or the memory, and end the JVM. */
 public final class GraphLimits {
-  private static final int MOST_NODES = 1_000_000;
+  static final int MOST_NODES = 1_000_000;
   private static final int MOST_DEPTH = 64;
 
   private final GraphIndex index;

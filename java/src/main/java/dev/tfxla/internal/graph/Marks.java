@@ -13,6 +13,9 @@ import org.tensorflow.proto.SignatureDef;
 
 /** Finds where a graph asks for XLA. */
 public final class Marks {
+  /** How the name of each function that tfxla cuts out of another one starts. */
+  public static final String PART = "__inference_" + Facts.of("compiled_by_tfxla").get(0) + "_";
+
   private Marks() {}
 
   /** The attributes among these that ask for XLA, with those that go with them. */
@@ -51,7 +54,8 @@ public final class Marks {
   }
 
   public static boolean isOurs(NodeDef node) {
-    return isCompiledCall(node) && isOurs(Attrs.get(node, "f").getFunc().getName());
+    return node.containsAttr(Attrs.UNGUARDED)
+        || (isCompiledCall(node) && isOurs(Attrs.get(node, "f").getFunc().getName()));
   }
 
   public static boolean hasOurs(List<Site> sites) {
@@ -91,17 +95,6 @@ public final class Marks {
 
   private static boolean isShortcut(NodeDef node) {
     return Facts.of("shortcut").stream().anyMatch(node::containsAttr);
-  }
-
-  public static void requireNone(GraphIndex index) {
-    requireNoXlaOnlyOps(index);
-    List<Site> marked = index.runnableSites(node -> isMarked(index, node));
-    if (!marked.isEmpty()) {
-      throw Failure.NEEDS_XLA.of(
-          "XLA cannot be turned off in a live graph that asks for it, as this one does at: %s. Load"
-              + " the model with XlaMode.OFF, or strip it with tfxla-rewrite.",
-          Text.list(marked));
-    }
   }
 
   public static void requireNoXlaOnlyOps(GraphIndex index) {

@@ -17,7 +17,6 @@ import org.tensorflow.proto.TensorShapeProto;
 
 /** The static shapes and axes in a graph. A function of null stands for the main graph. */
 public final class RecordedShapes {
-  private static final String SHAPES = "_output_shapes";
 
   private final GraphDef graph;
   private final Map<FunctionDef, Map<String, NodeDef>> nodesByBody = new IdentityHashMap<>();
@@ -38,7 +37,7 @@ public final class RecordedShapes {
   private Optional<TensorShapeProto> recorded(FunctionDef function, String reference) {
     NodeDef producer = nodes(function).get(GraphIndex.nodeName(reference));
     AttrValue recorded =
-        producer == null ? argument(function, reference) : Attrs.get(producer, SHAPES);
+        producer == null ? argument(function, reference) : Attrs.get(producer, Attrs.SHAPES);
     List<TensorShapeProto> shapes = recorded.getList().getShapeList();
     boolean firstOutput = !reference.contains(":") || reference.matches(".*:(output|y):0|[^:]*:0");
     return shapes.size() == 1 || (firstOutput && !shapes.isEmpty())
@@ -60,7 +59,8 @@ public final class RecordedShapes {
         .toArray();
   }
 
-  private static long[] integers(NodeDef node) {
+  /** The values that a constant stores, or none if this is something else. */
+  public static long[] integers(NodeDef node) {
     if (node == null || !node.getOp().equals("Const")) {
       return new long[0];
     }
@@ -83,7 +83,7 @@ public final class RecordedShapes {
           && function.containsArgAttr(i)) {
         return function
             .getArgAttrOrThrow(i)
-            .getAttrOrDefault(SHAPES, AttrValue.getDefaultInstance());
+            .getAttrOrDefault(Attrs.SHAPES, AttrValue.getDefaultInstance());
       }
     }
     return AttrValue.getDefaultInstance();

@@ -35,7 +35,7 @@ public final class SideEffects {
     return Facts.of("random").contains(node.getOp());
   }
 
-  private static boolean leavesState(NodeDef node) {
+  public static boolean leavesState(NodeDef node) {
     return isRandom(node)
         ? Attrs.get(node, "seed").getI() != 0 || Attrs.get(node, "seed2").getI() != 0
         : !HARMLESS.contains(node.getOp()) && !CustomOps.sourceOf(node.getOp()).isPresent();

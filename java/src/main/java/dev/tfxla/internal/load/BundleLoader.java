@@ -5,16 +5,14 @@ import dev.tfxla.internal.Failure;
 import dev.tfxla.internal.Log;
 import dev.tfxla.internal.Text;
 import dev.tfxla.internal.graph.Components;
-import dev.tfxla.internal.graph.Disagreements;
 import dev.tfxla.internal.graph.GraphIndex;
-import dev.tfxla.internal.graph.GraphIndex.Site;
 import dev.tfxla.internal.graph.GraphLimits;
-import dev.tfxla.internal.graph.KeptOut;
 import dev.tfxla.internal.graph.Signatures;
 import dev.tfxla.internal.natives.NativeErrors;
-import dev.tfxla.internal.rewrite.Clustering;
+import dev.tfxla.internal.policy.Operation;
+import dev.tfxla.internal.rewrite.Compilation;
+import dev.tfxla.internal.rewrite.Configs;
 import dev.tfxla.internal.rewrite.MarkRemover;
-import dev.tfxla.internal.rewrite.SignatureMarker;
 import dev.tfxla.internal.runtime.Advice;
 import dev.tfxla.internal.runtime.OpLibraries;
 import java.io.IOException;
@@ -23,6 +21,7 @@ import java.util.ArrayList;
 import java.util.Collections;
 import java.util.HashSet;
 import java.util.List;
+import java.util.function.Function;
 import org.tensorflow.SavedModelBundle;
 import org.tensorflow.proto.ConfigProto;
 import org.tensorflow.proto.GraphDef;
@@ -65,29 +64,28 @@ public final class BundleLoader {
     } else if (mode == XlaMode.OFF) {
       return withoutXla(config);
     }
-    List<NodeDef> served = new ArrayList<>();
-    Signatures.callable(meta).forEach((name, each) -> served.addAll(saved.nodesOf(each)));
-    boolean auto = mode == XlaMode.AUTO;
-    KeptOut keptOut = auto ? KeptOut.ofClusters(saved) : KeptOut.ofCompiledCalls(saved);
-    List<Site> kept = keptOut.from(served);
+    Function<GraphIndex, List<NodeDef>> roots =
+        index -> Signatures.callable(meta).isEmpty() ? index.graph.getNodeList() : servedNodes(index);
+    Compilation compilation =
+        mode == XlaMode.AUTO ? Compilation.ofClusters(saved, roots) : Compilation.ofCalls(saved, roots);
+    List<Operation> kept = compilation.partition.kept();
     if (!kept.isEmpty()) {
       Log.info(
           "These stay outside XLA, which cannot run them or would change what they do: %s",
           Text.list(kept));
     }
-    List<String> narrow = Disagreements.NARROW.among(saved.sitesFrom(served));
-    if (!narrow.isEmpty()) {
-      Log.warning(
-          "Compiling may change this model's answers, since without XLA, on a CPU: %s. For the same"
-              + " answers either way, export these ops in float32.",
-          Text.list(narrow));
-    }
-    // COMPILE too has loose ops clustered, and on some releases a cluster takes in its neighbours.
-    return Clustering.sparingWhatDiffers(auto ? saved : SignatureMarker.withMarks(saved, served));
+    return compilation.graph;
+  }
+
+  private List<NodeDef> servedNodes(GraphIndex index) {
+    List<NodeDef> served = new ArrayList<>();
+    Signatures.callable(meta).forEach((name, each) -> served.addAll(index.nodesOf(each)));
+    return served;
   }
 
   /** Loads the model with this graph in place of its own. */
-  public SavedModelBundle open(GraphDef graph, ConfigProto config) {
+  public SavedModelBundle open(GraphDef graph, XlaMode mode, ConfigProto asked) {
+    ConfigProto config = Configs.forMarkedGraph(asked, mode);
     List<String> own = meta.getMetaInfoDef().getTagsList();
     // TensorFlow Java cannot load a signature with a sparse input.
     MetaGraphDef.Builder only = Components.withPlainInputs(meta.toBuilder().setGraphDef(graph));

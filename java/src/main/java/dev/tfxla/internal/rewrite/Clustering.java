@@ -1,53 +1,75 @@
 package dev.tfxla.internal.rewrite;
 
-import dev.tfxla.internal.Failure;
-import dev.tfxla.internal.Log;
-import dev.tfxla.internal.Text;
+import dev.tfxla.internal.Facts;
+import dev.tfxla.internal.Lists;
 import dev.tfxla.internal.graph.Attrs;
-import dev.tfxla.internal.graph.Disagreements;
 import dev.tfxla.internal.graph.GraphIndex;
-import dev.tfxla.internal.graph.KeptOut;
 import dev.tfxla.internal.graph.Marks;
+import dev.tfxla.internal.policy.Operation;
+import dev.tfxla.internal.policy.Partition;
 import java.util.List;
+import java.util.Set;
 import java.util.function.Predicate;
+import org.tensorflow.proto.GraphDef;
 import org.tensorflow.proto.NodeDef;
 
-/** {@code XlaMode.AUTO}: keeps auto-clustering away from some nodes, or from a whole graph. */
-public final class Clustering {
+/** Tells auto-clustering which nodes it may take. */
+final class Clustering {
   private Clustering() {}
 
-  public static GraphIndex sparingWhatDiffers(GraphIndex index) {
-    return optOut(index, KeptOut.ofClusters(index)::holds);
+  /** Marks these, and what they call. */
+  static void mark(List<Operation> operations, GraphEditor editor) {
+    Partition.behind(operations).forEach(it -> mark(editor.edit(it), it.isCall));
   }
 
-  /** Constants are left as they are, so that twins share them. */
-  static GraphIndex sparingAll(GraphIndex index) {
-    return optOut(index, node -> !node.getOp().equals("Const") && !Marks.isCompiledCall(node));
+  /** Has the calls of these functions inlined and clustered, where they were to be compiled. */
+  static GraphIndex inPlaceOfCalls(GraphIndex index, Set<String> functions) {
+    Predicate<NodeDef> isChosen = node -> functions.contains(Attrs.get(node, "f").getFunc().getName());
+    List<NodeDef> calls = Lists.map(index.runnableSites(isChosen), site -> site.node);
+    Set<String> inside = index.reachedFrom(calls, isChosen.or(node -> !Marks.isCompiledCall(node))).keySet();
+    GraphDef.Builder graph =
+        index
+            .map(
+                site -> {
+                  NodeDef.Builder node = site.node.toBuilder();
+                  if (isChosen.test(site.node)) {
+                    node.removeAttr(Attrs.MUST_COMPILE);
+                  } else if (site.isIn(inside)) {
+                    mark(node, index.isCall(site.node));
+                  }
+                  return node.build();
+                })
+            .graph
+            .toBuilder();
+    graph.getLibraryBuilder().getFunctionBuilderList().stream()
+        .filter(function -> functions.contains(function.getSignature().getName()))
+        .forEach(function -> function.removeAttr(Attrs.MUST_COMPILE).removeAttr(Attrs.NO_INLINE));
+    return new GraphIndex(graph.build());
   }
 
-  /** A live graph cannot be edited, so a node that differs rules clustering out for all of it. */
-  public static boolean isSafeForLive(GraphIndex index, boolean strict) {
-    List<String> found =
-        Disagreements.DIFFERS.among(KeptOut.ofClusters(index).from(index.graph.getNodeList()));
-    if (found.isEmpty()) {
-      return true;
+  /** Alone, a constant or a read of a variable would be a cluster that only copies it. */
+  private static void mark(NodeDef.Builder node, boolean isCall) {
+    if (!isCall && !Facts.of("plumbing").contains(node.getOp()) && !node.containsAttr(Attrs.CLUSTER)) {
+      node.putAttr(Attrs.CLUSTER, Attrs.TRUE);
+      if (Facts.of("fused_with_bias").contains(node.getOp())) {
+        node.putAttr(Attrs.KEEP_APART, Attrs.TRUE);
+      }
     }
-    String message =
-        "Auto-clustering was not turned on, since it would change this graph's answers. Under XLA:"
-            + " %s. A live graph cannot be edited. Load the model with XlaMode.AUTO or COMPILE,"
-            + " which keep these ops out of XLA.";
-    if (strict) {
-      throw Failure.ANSWERS_DIFFER.of(message, Text.list(found));
-    }
-    Log.warning(message, Text.list(found));
-    return false;
   }
 
-  private static GraphIndex optOut(GraphIndex index, Predicate<NodeDef> chosen) {
+  /**
+   * Opts out each node that has no mark. A flag may turn clustering on for all, and on some
+   * releases a cluster takes in its neighbours. Constants stay as they are, so that twins share them.
+   */
+  static GraphIndex sparingTheRest(GraphIndex index) {
+    Set<String> compiled = index.functionsBehind(Marks::isCompiledCall);
     return index.map(
         site ->
-            chosen.test(site.node) && !site.node.containsAttr(Attrs.CLUSTER)
-                ? site.node.toBuilder().putAttr(Attrs.CLUSTER, Attrs.FALSE).build()
-                : site.node);
+            site.node.getOp().equals("Const")
+                    || index.isCall(site.node)
+                    || site.node.containsAttr(Attrs.CLUSTER)
+                    || site.isIn(compiled)
+                ? site.node
+                : site.node.toBuilder().putAttr(Attrs.CLUSTER, Attrs.FALSE).build());
   }
 }

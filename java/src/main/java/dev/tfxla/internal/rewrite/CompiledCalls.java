@@ -1,12 +1,15 @@
 package dev.tfxla.internal.rewrite;
 
+import dev.tfxla.internal.Lists;
 import dev.tfxla.internal.graph.Attrs;
 import dev.tfxla.internal.graph.GraphIndex;
-import dev.tfxla.internal.graph.KeptOut;
 import dev.tfxla.internal.natives.NativeFunctions;
+import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
+import java.util.function.UnaryOperator;
 import org.tensorflow.ConcreteFunction;
 import org.tensorflow.proto.FunctionDef;
 import org.tensorflow.proto.GraphDef;
@@ -15,23 +18,41 @@ import org.tensorflow.proto.OpDef;
 
 /** Builds calls that XLA compiles. A mark on a function does nothing; it must be on the call. */
 public final class CompiledCalls {
+  private static final String SUFFIX = "_xla";
+
   private CompiledCalls() {}
 
-  /** Compiles the function whole, or else in parts around what is {@link KeptOut}. */
+  /** Compiles the function as {@code XlaMode.COMPILE} does a signature's. */
   public static ConcreteFunction of(ConcreteFunction function) {
-    List<FunctionDef> called = NativeFunctions.definitions(function);
-    GraphDef.Builder library = GraphDef.newBuilder();
-    library.getLibraryBuilder().addAllFunction(called);
-    GraphIndex index = new GraphIndex(library.build());
-    KeptOut keptOut = KeptOut.ofCompiledCalls(index);
-    if (!keptOut.holds(called.get(0))) {
-      return NativeFunctions.create(function.signature(), wrapperOf(called.get(0)), called);
+    List<FunctionDef> called = renamed(NativeFunctions.definitions(function));
+    OpDef callee = called.get(0).getSignature();
+    NodeDef.Builder call = Attrs.callTo(callee).setName("call");
+    GraphDef.Builder graph = GraphDef.newBuilder();
+    graph.getLibraryBuilder().addAllFunction(called);
+    for (OpDef.ArgDef argument : callee.getInputArgList()) {
+      NodeDef.Builder fed = graph.addNodeBuilder().setName("fed" + call.getInputCount());
+      call.addInput(fed.setOp("Placeholder").putAttr("dtype", Attrs.type(argument.getType())).getName());
     }
-    FunctionSplitter splitter = new FunctionSplitter(index, keptOut);
-    FunctionDef split = splitter.split(called.get(0));
-    called.addAll(splitter.made);
-    called.remove(split);
-    return NativeFunctions.create(function.signature(), split, called);
+    Compilation compilation =
+        Compilation.ofCalls(new GraphIndex(graph.addNode(call).build()), it -> it.graph.getNodeList());
+    Map<String, FunctionDef> made = compilation.graph.reachedFrom(compilation.graph.graph.getNodeList());
+    FunctionDef outermost =
+        compilation.partition.whole.isEmpty() ? made.remove(callee.getName()) : wrapperOf(made.get(callee.getName()));
+    return NativeFunctions.create(function.signature(), outermost, new ArrayList<>(made.values()));
+  }
+
+  /** The originals stay in use, and eager calls share one library of functions. */
+  private static List<FunctionDef> renamed(List<FunctionDef> functions) {
+    Set<String> names = new HashSet<>(Lists.map(functions, it -> it.getSignature().getName()));
+    UnaryOperator<String> rename = name -> names.contains(name) ? name + SUFFIX : name;
+    return Lists.map(
+        functions,
+        function -> {
+          FunctionDef.Builder copy = function.toBuilder().clearNodeDef();
+          copy.getSignatureBuilder().setName(rename.apply(function.getSignature().getName()));
+          function.getNodeDefList().forEach(node -> copy.addNodeDef(Attrs.retargeted(node, rename)));
+          return copy.build();
+        });
   }
 
   /** A marked function whose body is one marked call to {@code function}. */
@@ -43,13 +64,12 @@ public final class CompiledCalls {
     while (taken.contains(name)) {
       name += "_";
     }
-    NodeDef.Builder call = Attrs.compiledCallTo(callee).setName(name);
+    NodeDef.Builder call = Attrs.callTo(callee).setName(name).putAttr(Attrs.MUST_COMPILE, Attrs.TRUE);
     callee.getInputArgList().forEach(argument -> call.addInput(argument.getName()));
-
     FunctionDef.Builder wrapper =
         FunctionDef.newBuilder()
             .setSignature(
-                callee.toBuilder().setName(callee.getName() + "_xla").clearControlOutput())
+                callee.toBuilder().setName(callee.getName() + "_call").clearControlOutput())
             .putAllArgAttr(function.getArgAttrMap())
             .putAttr(Attrs.MUST_COMPILE, Attrs.TRUE)
             .putAttr(Attrs.NO_INLINE, Attrs.TRUE)

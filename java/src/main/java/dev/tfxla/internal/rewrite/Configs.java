@@ -29,6 +29,14 @@ public final class Configs {
     return config.build();
   }
 
+  /**
+   * For a Session whose graph tfxla has marked. Grappler makes new nodes, which have no opt-out, so
+   * in {@code AUTO} only the marks may ask for clusters.
+   */
+  public static ConfigProto forMarkedGraph(ConfigProto config, XlaMode mode) {
+    return mode == XlaMode.AUTO ? withMode(config, XlaMode.OFF) : config;
+  }
+
   static boolean asksForClustering(ConfigProto config) {
     OptimizerOptions options = config.getGraphOptions().getOptimizerOptions();
     return options.getGlobalJitLevelValue() > 0 || options.getCpuGlobalJit();

@@ -1,10 +1,14 @@
 package dev.tfxla.internal.rewrite;
 
+import dev.tfxla.internal.Lists;
 import dev.tfxla.internal.graph.Attrs;
 import dev.tfxla.internal.graph.GraphIndex;
-import dev.tfxla.internal.graph.KeptOut;
 import dev.tfxla.internal.graph.Marks;
+import dev.tfxla.internal.policy.Body;
+import dev.tfxla.internal.policy.Operation;
+import dev.tfxla.internal.policy.Value;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
@@ -12,176 +16,124 @@ import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.TreeSet;
+import org.tensorflow.proto.AttrValue;
 import org.tensorflow.proto.FunctionDef;
 import org.tensorflow.proto.NodeDef;
-import org.tensorflow.proto.OpDef;
 
-/** Makes copies of functions in which all is compiled but the nodes that are kept out. */
+/** Moves the regions of a function into functions of their own, and marks the calls of those. */
 final class FunctionSplitter {
-  /** The copies and their compiled parts, each after those that it calls. */
-  final List<FunctionDef> made = new ArrayList<>();
+  private final Body original;
+  private final GraphEditor editor;
+  private final Draft caller;
+  private final Map<String, Part> partOf = new HashMap<>();
 
-  private final GraphIndex index;
-  private final KeptOut keptOut;
-  private final Bookkeeping bookkeeping;
-  private final Map<String, FunctionDef> copies = new HashMap<>();
-  private TensorTypes types;
+  /** The nodes that what stays outside the parts refers to. */
+  private final Set<String> used = new HashSet<>();
 
-  FunctionSplitter(GraphIndex index, KeptOut keptOut) {
-    this.index = index;
-    this.keptOut = keptOut;
-    this.bookkeeping = new Bookkeeping(index);
+  private FunctionSplitter(Body original, GraphEditor editor) {
+    this.original = original;
+    this.editor = editor;
+    this.caller = editor.edit(original);
   }
 
-  /** The call, made to the copy of its function. */
-  NodeDef redirect(NodeDef call) {
-    String copy = split(index.callees(call).get(0)).getSignature().getName();
-    return index.isFunction(call.getOp())
-        ? call.toBuilder().setOp(copy).build()
-        : Attrs.withReferences(call, callee -> callee.setName(copy)).build();
+  /** Returns the names of the new functions. */
+  static List<String> split(Body function, List<List<Operation>> regions, GraphEditor editor) {
+    return new FunctionSplitter(function, editor).split(regions);
   }
 
-  FunctionDef split(FunctionDef function) {
-    String name = function.getSignature().getName();
-    if (!copies.containsKey(name)) {
-      types = types == null ? new TensorTypes(index) : types;
-      copies.put(name, function); // a recursive call stays as it is
-      copies.put(name, new Copy(function, name + "_tfxla_split").build());
-      made.add(copies.get(name));
+  private List<String> split(List<List<Operation>> regions) {
+    List<Part> parts = new ArrayList<>();
+    regions.forEach(region -> parts.add(new Part(parts.size(), region)));
+    caller.nodes.keySet().removeAll(partOf.keySet());
+    for (NodeDef.Builder node : caller.nodes.values()) {
+      List<String> inputs = Lists.map(node.getInputList(), this::outside);
+      node.clearInput().addAllInput(inputs);
     }
-    return copies.get(name);
+    original.function.getRetMap().forEach((key, it) -> caller.function.putRet(key, outside(it)));
+    caller.function.clearControlRet().getSignatureBuilder().clearControlOutput();
+    for (String node : new TreeSet<>(original.function.getControlRetMap().values())) {
+      caller.addControlResult(outside("^" + node).substring(1));
+    }
+    Marks.requests(original.function.getAttrMap()).forEach(caller.function::removeAttr);
+    // Grappler would swap it for another function of the same interface.
+    caller.function.removeAttr("api_implements").removeAttr("api_preferred_device");
+    for (Part part : parts) {
+      part.constants.stream().filter(it -> !used.contains(it)).forEach(caller.nodes::remove);
+      part.call.mergeFrom(Attrs.callTo(part.callee.function.getSignature()).build());
+      part.call.putAttr(Attrs.MUST_COMPILE, Attrs.TRUE);
+    }
+    return Lists.map(parts, part -> part.callee.name());
   }
 
-  private final class Copy {
-    private final FunctionDef original;
-    private final String name;
-    private final Regions regions;
-    private final List<Part> parts = new ArrayList<>();
-    private final Map<String, Part> partOf = new HashMap<>();
-    private final Set<String> taken = new HashSet<>();
+  /** How the function's own nodes refer to a tensor, or wait for a node. */
+  private String outside(String reference) {
+    Part part = partOf.get(GraphIndex.nodeName(reference));
+    used.add(GraphIndex.nodeName(reference));
+    return part == null ? reference : part.export(reference);
+  }
 
-    /** The nodes that what stays outside the parts refers to. */
-    private final Set<String> used = new HashSet<>();
+  /** Its call starts out with the references that its nodes had, for the caller to translate. */
+  private final class Part {
+    final Draft callee;
+    final NodeDef.Builder call = caller.add("tfxla_part", "", Collections.emptyList());
+    final Set<String> constants = new HashSet<>();
+    private final Map<String, String> arguments = new LinkedHashMap<>();
+    private final Map<String, Integer> outputs = new HashMap<>();
+    private final Set<String> awaited = new LinkedHashSet<>();
 
-    Copy(FunctionDef original, String name) {
-      this.original = original;
-      this.name = name;
-      Set<String> around = bookkeeping.in(original, types);
-      this.regions =
-          new Regions(original, types, it -> keptOut.holds(it) || around.contains(it.getName()));
-      original.getNodeDefList().forEach(node -> taken.add(node.getName()));
-      original.getSignature().getInputArgList().forEach(argument -> taken.add(argument.getName()));
+    Part(int number, List<Operation> region) {
+      callee = editor.add(original, String.valueOf(number), FunctionDef.getDefaultInstance());
+      callee.function.putAttr(Attrs.MUST_COMPILE, Attrs.TRUE).putAttr(Attrs.NO_INLINE, Attrs.TRUE);
+      boolean isStateful = region.stream().anyMatch(it -> editor.definitions.of(it.op()).getIsStateful());
+      callee.function.getSignatureBuilder().setIsStateful(isStateful);
+      for (Operation it : region) {
+        partOf.put(it.node.getName(), this);
+        callee.nodes.put(it.node.getName(), it.node.toBuilder().clearInput());
+      }
+      region.forEach(this::connect);
+      call.addAllInput(arguments.keySet()).addAllInput(awaited);
     }
 
-    FunctionDef build() {
-      for (List<NodeDef> region : regions.all()) {
-        Part part = new Part();
-        parts.add(part);
-        region.forEach(node -> partOf.put(node.getName(), part));
-        region.forEach(part::add);
+    String export(String reference) {
+      if (reference.startsWith("^")) {
+        callee.addControlResult(reference.substring(1));
+        return "^" + call.getName();
+      } else if (outputs.putIfAbsent(reference, outputs.size()) == null) {
+        Value value = original.value(reference);
+        callee.addResult("tfxla_out_" + outputs.size(), value.type, reference);
+        AttrValue.Builder shapes = call.getAttrOrDefault(Attrs.SHAPES, AttrValue.getDefaultInstance()).toBuilder();
+        call.putAttr(Attrs.SHAPES, shapes.mergeFrom(Attrs.shapes(value.shape())).build());
       }
-      FunctionDef.Builder copy = original.toBuilder().clearNodeDef();
-      copy.getSignatureBuilder().setName(name);
-      Marks.requests(original.getAttrMap()).forEach(copy::removeAttr);
-      original.getRetMap().forEach((key, result) -> copy.putRet(key, outside(result)));
-      original
-          .getControlRetMap()
-          .forEach((key, node) -> copy.putControlRet(key, outside("^" + node).substring(1)));
-      for (NodeDef node : original.getNodeDefList()) {
-        if (!partOf.containsKey(node.getName()) && regions.constant(node.getName()) == null) {
-          boolean descends = index.isCall(node) && keptOut.holds(node);
-          NodeDef.Builder kept = (descends ? redirect(node) : node).toBuilder().clearInput();
-          node.getInputList().forEach(input -> kept.addInput(outside(input)));
-          copy.addNodeDef(kept);
-        }
-      }
-      // A part's outputs are known once all that comes after it has asked for them.
-      for (int i = parts.size() - 1; i >= 0; i--) {
-        copy.addNodeDef(parts.get(i).finish(name + "_part" + i));
-      }
-      original.getNodeDefList().stream()
-          .filter(node -> regions.constant(node.getName()) != null && used.contains(node.getName()))
-          .forEach(copy::addNodeDef);
-      return copy.build();
+      return call.getName() + ":output:" + outputs.get(reference);
     }
 
-    /** How the copy's own nodes refer to a tensor, or wait for a node. */
-    private String outside(String reference) {
-      Part part = partOf.get(GraphIndex.nodeName(reference));
-      used.add(GraphIndex.nodeName(reference));
-      return part == null ? reference : part.export(reference);
+    private void connect(Operation it) {
+      NodeDef.Builder moved = callee.nodes.get(it.node.getName());
+      for (String input : it.node.getInputList()) {
+        String name = GraphIndex.nodeName(input);
+        Operation source = original.operations.get(name);
+        if (source != null && source.isConstant() && constants.add(name)) {
+          callee.nodes.put(name, source.node.toBuilder());
+        }
+        if (constants.contains(name) || partOf.get(name) == this) {
+          moved.addInput(input);
+        } else if (input.startsWith("^")) {
+          awaited.add(input);
+        } else {
+          moved.addInput(arguments.computeIfAbsent(input, this::newArgument));
+        }
+      }
     }
 
-    private String unused(String stem) {
-      String candidate = stem + "_" + taken.size();
-      while (!taken.add(candidate)) {
-        candidate += "_";
+    private String newArgument(String reference) {
+      Value value = original.value(reference);
+      FunctionDef.ArgAttrs.Builder attrs = FunctionDef.ArgAttrs.newBuilder();
+      if (value.shape().isPresent()) {
+        attrs.putAttr(Attrs.SHAPES, Attrs.shapes(value.shape()));
+        callee.function.putArgAttr(arguments.size(), attrs.build());
       }
-      return candidate;
-    }
-
-    private final class Part {
-      private final FunctionDef.Builder function = FunctionDef.newBuilder();
-      private final OpDef.Builder signature = function.getSignatureBuilder();
-      private final String call = unused("tfxla_part");
-      private final Map<String, String> arguments = new LinkedHashMap<>();
-      private final Map<String, Integer> outputs = new HashMap<>();
-      private final Set<String> awaited = new LinkedHashSet<>();
-      private final Set<String> constants = new HashSet<>();
-
-      void add(NodeDef node) {
-        NodeDef.Builder moved = node.toBuilder().clearInput();
-        for (String input : node.getInputList()) {
-          NodeDef constant = regions.constant(input);
-          if (constant != null && constants.add(constant.getName())) {
-            function.addNodeDef(constant);
-          }
-          if (constant != null || partOf.get(GraphIndex.nodeName(input)) == this) {
-            moved.addInput(input);
-          } else if (input.startsWith("^")) {
-            awaited.add(input);
-          } else {
-            moved.addInput(arguments.computeIfAbsent(input, this::newArgument));
-          }
-        }
-        function.addNodeDef(moved);
-      }
-
-      String export(String reference) {
-        if (!reference.startsWith("^")) {
-          return call + ":output:" + outputs.computeIfAbsent(reference, this::newOutput);
-        }
-        String node = reference.substring(1);
-        if (!function.containsControlRet(node)) {
-          function.putControlRet(node, node);
-          signature.addControlOutput(node);
-        }
-        return "^" + call;
-      }
-
-      /** Returns the call. */
-      NodeDef finish(String functionName) {
-        signature.setName(functionName).setIsStateful(original.getSignature().getIsStateful());
-        function.putAttr(Attrs.MUST_COMPILE, Attrs.TRUE).putAttr(Attrs.NO_INLINE, Attrs.TRUE);
-        made.add(function.build());
-        NodeDef.Builder node = Attrs.compiledCallTo(function.getSignature()).setName(call);
-        arguments.keySet().forEach(input -> node.addInput(outside(input)));
-        awaited.stream().map(Copy.this::outside).distinct().forEach(node::addInput);
-        return node.build();
-      }
-
-      private String newArgument(String reference) {
-        String argument = unused("tfxla_in");
-        signature.addInputArgBuilder().setName(argument).setType(regions.typeOf(reference));
-        return argument;
-      }
-
-      private int newOutput(String reference) {
-        String output = unused("tfxla_out");
-        signature.addOutputArgBuilder().setName(output).setType(regions.typeOf(reference));
-        function.putRet(output, reference);
-        return signature.getOutputArgCount() - 1;
-      }
+      return callee.addArgument("tfxla_in_" + arguments.size(), value.type);
     }
   }
 }

@@ -2,6 +2,8 @@ package dev.tfxla.internal.rewrite;
 
 import dev.tfxla.internal.graph.Attrs;
 import dev.tfxla.internal.graph.GraphIndex;
+import dev.tfxla.internal.policy.Operation;
+import dev.tfxla.internal.policy.Value;
 import java.util.HashSet;
 import java.util.Map;
 import java.util.Set;
@@ -44,6 +46,15 @@ final class GrapplerTraps {
       }
     }
     return result.build();
+  }
+
+  /** The same for a layer norm that is to be compiled, since XLA cannot compile the fused one. */
+  static void interrupt(Operation it, GraphEditor editor) {
+    Value input = it.inputs.get(0);
+    Draft draft = editor.edit(it.body);
+    NodeDef.Builder identity = new NodeMaker(draft, it.node).node("Identity", input.reference);
+    identity.putAttr("T", Attrs.type(input.type)).putAttr(Attrs.KEEP_APART, Attrs.TRUE);
+    editor.edit(it).setInput(0, draft.outputs(identity).get(0));
   }
 
   private static NodeDef.Builder identity(String name, String input, NodeDef like) {

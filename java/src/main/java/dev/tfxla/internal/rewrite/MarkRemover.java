@@ -99,6 +99,9 @@ public final class MarkRemover {
         Attrs.withReferences(
             site.node, callee -> Marks.requests(callee.getAttrMap()).forEach(callee::removeAttr));
     Marks.requests(site.node.getAttrMap()).forEach(node::removeAttr);
+    if (node.containsAttr(Attrs.UNGUARDED)) {
+      node.putAttr("f", node.getAttrOrThrow(Attrs.UNGUARDED)).removeAttr(Attrs.UNGUARDED);
+    }
     if (Marks.isClusterOutput(node.getOp())) {
       node.setOp("Identity");
     }

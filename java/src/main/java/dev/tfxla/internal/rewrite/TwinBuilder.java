@@ -125,8 +125,7 @@ final class TwinBuilder {
 
   /** The node, calling the copies of its functions. */
   private NodeDef.Builder retargeted(NodeDef node) {
-    return Attrs.withReferences(node, f -> f.setName(twinOf(f.getName())))
-        .setOp(twinOf(node.getOp()));
+    return Attrs.retargeted(node, this::twinOf);
   }
 
   private String twinOf(String function) {

@@ -38,7 +38,7 @@ public final class VariantBuilder {
   }
 
   public SignatureVariants add(SignatureDef signature) {
-    if (mode != XlaMode.AUTO && !Marks.usesXla(loaded, signature)) {
+    if (!Marks.usesXla(loaded, signature)) {
       return new SignatureVariants(signature, signature, null, "");
     }
     authored = authored == null ? remover.withoutOurMarks() : authored;
@@ -57,7 +57,7 @@ public final class VariantBuilder {
     if (!twinsByKind.containsKey(kind)) {
       // One Session runs all the variants, and its clustering must leave the twins alone.
       GraphIndex index =
-          mode == XlaMode.AUTO ? Clustering.sparingAll(variant.get()) : variant.get();
+          mode == XlaMode.AS_SAVED ? variant.get() : Clustering.sparingTheRest(variant.get());
       twinsByKind.put(kind, new TwinBuilder(graph, loaded, index, kind));
     }
     return twinsByKind.get(kind).add(signature);

@@ -9,7 +9,6 @@ import dev.tfxla.internal.graph.Attrs;
 import dev.tfxla.internal.graph.Components;
 import dev.tfxla.internal.graph.GraphIndex;
 import dev.tfxla.internal.graph.GraphIndex.Site;
-import dev.tfxla.internal.graph.KeptOut;
 import dev.tfxla.internal.graph.Marks;
 import dev.tfxla.internal.graph.SideEffects;
 import dev.tfxla.internal.graph.Signatures;
@@ -18,6 +17,8 @@ import dev.tfxla.internal.load.BundleLoader;
 import dev.tfxla.internal.load.Settings;
 import dev.tfxla.internal.padding.BucketSettings;
 import dev.tfxla.internal.padding.Buckets;
+import dev.tfxla.internal.policy.Operation;
+import dev.tfxla.internal.policy.Partition;
 import dev.tfxla.internal.rewrite.Configs;
 import dev.tfxla.internal.rewrite.SignatureVariants;
 import dev.tfxla.internal.rewrite.VariantBuilder;
@@ -103,14 +104,14 @@ public final class ModelLoader {
       if (settings.mode != XlaMode.AS_SAVED || one.dispatcher.compiles()) {
         whyNoXla.ifPresent(one.dispatcher::giveUpXla);
       }
-      if (mode == XlaMode.COMPILE && !one.dispatcher.compiles()) {
+      if ((mode == XlaMode.COMPILE || mode == XlaMode.AUTO) && !one.dispatcher.compiles()) {
         explainWhyNothingCompiles(one.dispatcher);
       }
       served.put(name, one);
     }
     new UnusedSettings(settings, served, changingState).requireNone();
 
-    SavedModelBundle bundle = loader.open(builder.graph(), config);
+    SavedModelBundle bundle = loader.open(builder.graph(), mode, config);
     ModelSession session = new ModelSession(bundle.session());
     try {
       List<Runnable> steps = new ArrayList<>();
@@ -239,7 +240,7 @@ public final class ModelLoader {
   }
 
   private void explainWhyNothingCompiles(XlaDispatcher dispatcher) {
-    List<Site> keptOut = KeptOut.ofCompiledCalls(saved).from(saved.nodesOf(dispatcher.loaded));
+    List<Operation> keptOut = new Partition(saved, saved.nodesOf(dispatcher.loaded), mode == XlaMode.AUTO).kept();
     if (!keptOut.isEmpty()) {
       String reason =
           "nothing is left to compile once these, and the loops and branches around them, are kept"

@@ -78,9 +78,7 @@ final class GraphCopy {
   }
 
   private static NodeDef calling(UnaryOperator<String> renamed, NodeDef node) {
-    return Attrs.withReferences(node, callee -> callee.setName(renamed.apply(callee.getName())))
-        .setOp(renamed.apply(node.getOp()))
-        .build();
+    return Attrs.retargeted(node, renamed).build();
   }
 
   private static String nameOf(FunctionDef function) {

@@ -2,17 +2,25 @@ package dev.tfxla.internal.session;
 
 import dev.tfxla.XlaException;
 import dev.tfxla.XlaMode;
+import dev.tfxla.internal.Failure;
 import dev.tfxla.internal.Lists;
 import dev.tfxla.internal.Log;
+import dev.tfxla.internal.Text;
 import dev.tfxla.internal.graph.GraphIndex;
+import dev.tfxla.internal.graph.SideEffects;
 import dev.tfxla.internal.load.OffCheck;
 import dev.tfxla.internal.natives.Detour;
-import dev.tfxla.internal.rewrite.Clustering;
+import dev.tfxla.internal.policy.Operation;
+import dev.tfxla.internal.policy.Partition;
+import dev.tfxla.internal.rewrite.Compilation;
+import dev.tfxla.internal.rewrite.Configs;
 import dev.tfxla.internal.rewrite.MarkRemover;
 import dev.tfxla.internal.runtime.XlaProbe;
+import java.util.Comparator;
 import java.util.List;
 import java.util.function.Predicate;
 import org.tensorflow.proto.ConfigProto;
+import org.tensorflow.proto.DataType;
 import org.tensorflow.proto.NodeDef;
 
 /** What {@code AUTO} or {@code OFF} does to the graph of a live Session. */
@@ -31,6 +39,7 @@ final class LiveEdit {
   void require(GraphIndex index) {
     if (enables) {
       XlaProbe.require(config);
+      requireWork(index);
     } else {
       offCheck.require(index).forEach(text -> Log.warning("%s", text));
     }
@@ -40,7 +49,11 @@ final class LiveEdit {
     return !applyTo(index).graph.equals(index.graph);
   }
 
-  /** Under {@code AUTO}, ops that are added later may have to be kept out of XLA. */
+  ConfigProto sessionConfig() {
+    return Configs.forMarkedGraph(config, enables ? XlaMode.AUTO : XlaMode.OFF);
+  }
+
+  /** Under {@code AUTO}, ops that are added later need marks too. */
   boolean needsCopyOf(GraphIndex index) {
     return (enables && Detour.isPossible()) || changes(index);
   }
@@ -61,7 +74,24 @@ final class LiveEdit {
     return applyTo(index);
   }
 
+  private static Compilation clustered(GraphIndex index) {
+    return Compilation.ofClusters(index, it -> it.graph.getNodeList());
+  }
+
+  /** A graph that only holds state so far may gain work later. */
+  private static void requireWork(GraphIndex index) {
+    Partition partition = new Partition(index, index.graph.getNodeList(), true);
+    List<Operation> kept = Lists.filter(partition.kept(), it -> !SideEffects.leavesState(it.node));
+    if (!partition.hasWorkForXla() && !kept.isEmpty()) {
+      // Each SavedModel has ops on strings, for the names of its checkpoint's files.
+      kept.sort(Comparator.comparing(it -> it.inputs.stream().anyMatch(in -> in.type == DataType.DT_STRING)));
+      throw Failure.XLA_FAILED.of(
+          "XLA was not turned on, since this graph has nothing that it is known to compile without changing an answer. These stay outside XLA: %s. Run the Session as it is, or try XlaMode.COMPILE, which can put a guard around more ops.",
+          Text.list(kept));
+    }
+  }
+
   private GraphIndex applyTo(GraphIndex index) {
-    return enables ? Clustering.sparingWhatDiffers(index) : new MarkRemover(index).withoutMarks();
+    return enables ? clustered(index).graph : new MarkRemover(index).withoutMarks();
   }
 }

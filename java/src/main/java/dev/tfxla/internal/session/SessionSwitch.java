@@ -56,10 +56,11 @@ public final class SessionSwitch {
     LiveEdit edit = new LiveEdit(settings.mode, config, settings.acceptDifferences);
     GraphIndex index = new GraphIndex(NativeGraph.withShapes(graph, graph.toGraphDef()));
     edit.require(index);
-    return remember(open(graph, index, edit, config), config);
+    return remember(open(graph, index, edit), config);
   }
 
-  private static Session open(Graph graph, GraphIndex index, LiveEdit edit, ConfigProto config) {
+  private static Session open(Graph graph, GraphIndex index, LiveEdit edit) {
+    ConfigProto config = edit.sessionConfig();
     return edit.needsCopyOf(index)
         ? GraphCopy.open(graph, edit, config)
         : new Session(graph, config);
@@ -107,7 +108,7 @@ public final class SessionSwitch {
     }
     try {
       transfer.prepare();
-      try (Session spare = open(graph, index, edit, config)) {
+      try (Session spare = open(graph, index, edit)) {
         SessionExchange.exchange(session, spare, timeout, () -> transfer.copy(session, spare));
       }
     } catch (TimeoutException e) {

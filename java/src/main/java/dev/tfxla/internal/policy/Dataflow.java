@@ -1,0 +1,233 @@
+package dev.tfxla.internal.policy;
+
+import dev.tfxla.internal.Lists;
+import dev.tfxla.internal.graph.Attrs;
+import dev.tfxla.internal.graph.GraphIndex;
+import dev.tfxla.internal.graph.OpDefinitions;
+import java.util.ArrayDeque;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.Collections;
+import java.util.Deque;
+import java.util.EnumMap;
+import java.util.HashSet;
+import java.util.IdentityHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.function.Function;
+import java.util.function.Predicate;
+import org.tensorflow.proto.DataType;
+import org.tensorflow.proto.FunctionDef;
+import org.tensorflow.proto.NodeDef;
+
+/**
+ * Finds what is known of each tensor, through calls, loops and branches. A function has one set of
+ * facts, which holds for all its callers. Each fact visits each tensor once.
+ */
+final class Dataflow {
+  enum Fact {
+    /** Its values depend on more than constants and sizes, so XLA lacks them as it compiles. */
+    VARIES,
+    /** Its size may depend on such values. */
+    UNSIZED,
+    /** It comes from a heavy op, so its last bits differ between CPUs anyway. */
+    ROUNDED,
+    /** It comes from a large constant. */
+    LARGE,
+    /** It feeds a step, such as a floor. */
+    STEPPED,
+    /** It feeds a comparison, or an op that tfxla does not know. */
+    COMPARED
+  }
+
+  private static final double LEAST_LARGE = 1000;
+
+  final Body main;
+  final List<Operation> everything = new ArrayList<>();
+  final Set<Body> inLoops = new HashSet<>();
+
+  /** Whether some op may give a free axis another size, with no sign of it in the shapes. */
+  final Predicate<Body> resizes = new AnyOperation(this::mayResize, true);
+
+  /** {@code roots} are nodes of the main graph. */
+  Dataflow(GraphIndex index, List<NodeDef> roots) {
+    OpDefinitions definitions = new OpDefinitions(index.graph);
+    main = new Body(FunctionDef.getDefaultInstance(), index.graph.getNodeList(), definitions);
+    Map<FunctionDef, Body> bodies = new IdentityHashMap<>();
+    Deque<Body> unread = new ArrayDeque<>(Collections.singleton(main));
+    Function<FunctionDef, Body> newBody =
+        function -> {
+          unread.add(new Body(function, function.getNodeDefList(), definitions));
+          return unread.getLast();
+        };
+    while (!unread.isEmpty()) {
+      Body body = unread.remove();
+      for (NodeDef node : body == main ? roots : body.function.getNodeDefList()) {
+        body.operations.computeIfAbsent(
+            node.getName(),
+            name -> new Operation(body, node, index, it -> bodies.computeIfAbsent(it, newBody)));
+      }
+      everything.addAll(body.operations.values());
+    }
+    everything.forEach(Dataflow::connect);
+    for (Operation root : main.operations.values()) {
+      spread(Fact.VARIES, Lists.filter(root.inputs, fed -> !fed.maker().isPresent()));
+    }
+    everything.forEach(this::startForwards);
+    everything.forEach(Dataflow::startBackwards);
+    findLoops();
+  }
+
+  private static void connect(Operation it) {
+    if (it.op().equals("IdentityN")) {
+      hand(it.inputs, it.outputs);
+    } else if (it.entered.isEmpty()) {
+      it.inputs.forEach(input -> input.users.add(it));
+    }
+    for (Body body : it.entered) {
+      hand(it.inputs.subList(it.isBranch() ? 1 : 0, it.inputs.size()), body.arguments);
+      if (it.isLoop()) {
+        hand(it.entered.get(0).results, body.arguments);
+      } else {
+        hand(body.results, it.outputs);
+      }
+    }
+    if (it.isLoop() && !it.entered.isEmpty()) {
+      hand(it.entered.get(0).arguments, it.outputs);
+    }
+  }
+
+  private static void hand(List<Value> sources, List<Value> targets) {
+    for (int i = 0; i < Math.min(sources.size(), targets.size()); i++) {
+      sources.get(i).handedTo.add(targets.get(i));
+      targets.get(i).handedFrom.add(sources.get(i));
+    }
+  }
+
+  private void startForwards(Operation it) {
+    // An output that the op's definition does not explain could be anything.
+    spread(Fact.UNSIZED, Lists.filter(it.inputs, input -> input.type == DataType.DT_INVALID));
+    boolean isUnknown = !it.rule.isPresent() && it.entered.isEmpty();
+    if (isUnknown || it.isLoop() || it.isBranch() || it.has("varies") || it.has("rows")) {
+      spread(Fact.VARIES, it.outputs);
+    }
+    if (isUnknown || it.has("counts") || it.has("rows")) {
+      spread(Fact.UNSIZED, unsizedOutputs(it));
+    }
+    if (it.isLoop() && !isUnknown) {
+      List<Integer> changing = it.changingVariables();
+      it.entered.forEach(body -> spread(Fact.VARIES, Lists.map(changing, body.arguments::get)));
+      // TensorFlow fails to compile a constant that loops hand on, so its users stay out too.
+      Set<Value> changed = new HashSet<>(Lists.map(changing, it.outputs::get));
+      spread(Fact.UNSIZED, Lists.filter(it.outputs, out -> !changed.contains(out) && !out.isHandle()));
+      if (resizes.test(it.entered.get(0))) {
+        spread(Fact.UNSIZED, Lists.map(it.freeVariables(), it.outputs::get));
+      }
+    }
+    if (it.has("heavy")) {
+      spread(Fact.ROUNDED, it.outputs);
+    } else if (it.op().equals("Const")) {
+      spread(Fact.LARGE, Lists.filter(it.outputs, value -> value.magnitude() >= LEAST_LARGE));
+    }
+  }
+
+  private boolean mayResize(Operation it) {
+    if (!it.entered.isEmpty()) {
+      return it.entered.stream().anyMatch(resizes);
+    } else if (it.op().equals("Tile") && it.rule.isPresent() && it.inputs.get(1).isAllOnes()) {
+      return false; // as Keras masks a step
+    }
+    return !it.has("keeps_shape")
+        && it.outputs.stream()
+            .filter(output -> !output.hasKnownShape() && !output.isHandle())
+            .map(Value::shape)
+            .anyMatch(
+                shape -> !shape.isPresent() || Lists.map(it.inputs, Value::shape).contains(shape));
+  }
+
+  private static List<Value> unsizedOutputs(Operation it) {
+    String rows = it.rule.map(rule -> rule.traits.get("rows")).orElse("");
+    // A handle is a scalar, but what a list holds may not be.
+    return Lists.filter(
+        it.outputs,
+        output ->
+            output.isHandle()
+                ? output.type == DataType.DT_VARIANT
+                : !output.isKnownFrom(output.outputName.equals(rows) ? 1 : 0));
+  }
+
+  private static void spread(Fact fact, List<Value> start) {
+    Map<Fact, Deque<Value>> pending = new EnumMap<>(Fact.class);
+    Arrays.stream(Fact.values()).forEach(each -> pending.put(each, new ArrayDeque<>()));
+    pending.get(fact).addAll(start);
+    // A size that varies and a value that varies each bring about the other.
+    while (pending.values().stream().anyMatch(values -> !values.isEmpty())) {
+      pending.forEach(
+          (each, values) -> {
+            while (!values.isEmpty()) {
+              pass(each, values.remove(), pending);
+            }
+          });
+    }
+  }
+
+  private static void pass(Fact fact, Value value, Map<Fact, Deque<Value>> pending) {
+    if (!value.facts.add(fact)) {
+      return;
+    }
+    pending.get(fact).addAll(value.handedTo);
+    if (fact == Fact.UNSIZED) {
+      pending.get(Fact.VARIES).add(value);
+    }
+    for (Operation user : value.users) {
+      boolean isSize = fact == Fact.VARIES && user.inputsWith("sizes").contains(value);
+      if (fact == Fact.UNSIZED && user.has("shaped_by") && !user.inputsWith("shaped_by").contains(value)) {
+        pending.get(Fact.VARIES).addAll(user.outputs);
+      } else if (fact == Fact.UNSIZED || (isSize && !user.picksByValue())) {
+        pending.get(Fact.UNSIZED).addAll(unsizedOutputs(user));
+        pending.get(Fact.VARIES).addAll(user.outputs);
+      } else if (!user.has("reads_size")) {
+        pending.get(fact).addAll(user.outputs);
+      }
+    }
+  }
+
+  private static void startBackwards(Operation it) {
+    if (!it.isTrue(Attrs.VOUCHED_FOR)) {
+      spreadBack(Fact.STEPPED, it.inputsWith("step"));
+      if (it.has("compares") || (!it.rule.isPresent() && it.entered.isEmpty())) {
+        spreadBack(Fact.COMPARED, it.inputs);
+      }
+    }
+  }
+
+  private static void spreadBack(Fact fact, List<Value> start) {
+    Deque<Value> pending = new ArrayDeque<>(start);
+    while (!pending.isEmpty()) {
+      Value value = pending.remove();
+      boolean isMoot = fact == Fact.COMPARED && value.is(Fact.ROUNDED);
+      boolean mayHoldFloats =
+          value.isFloat() || value.type == DataType.DT_VARIANT || value.type.name().contains("COMPLEX");
+      if (!isMoot && mayHoldFloats && value.facts.add(fact)) {
+        pending.addAll(value.handedFrom);
+        value
+            .maker()
+            .filter(it -> it.entered.isEmpty() && !it.op().equals("IdentityN"))
+            .filter(it -> !it.has("heavy") && !it.has("reads_size"))
+            .ifPresent(it -> pending.addAll(it.inputs));
+      }
+    }
+  }
+
+  private void findLoops() {
+    Deque<Body> pending = new ArrayDeque<>();
+    everything.stream().filter(Operation::isLoop).forEach(it -> pending.addAll(it.entered));
+    while (!pending.isEmpty()) {
+      Body body = pending.remove();
+      if (inLoops.add(body)) {
+        body.operations.values().forEach(it -> pending.addAll(it.entered));
+      }
+    }
+  }
+}

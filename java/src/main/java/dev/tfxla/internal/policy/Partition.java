@@ -1,0 +1,117 @@
+package dev.tfxla.internal.policy;
+
+import dev.tfxla.internal.Lists;
+import dev.tfxla.internal.graph.GraphIndex;
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.HashSet;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.function.Predicate;
+import org.tensorflow.proto.DataType;
+import org.tensorflow.proto.NodeDef;
+
+/**
+ * Which calls XLA compiles whole, and the regions of the other functions. The Python tool's {@code
+ * passes/compile} comes to the same parts.
+ */
+public final class Partition {
+  /** A smaller cluster would cost each step of a loop more than it saves. */
+  private static final int FEWEST_IN_A_LOOP = 4;
+
+  public final Policy policy;
+  public final List<Operation> whole = new ArrayList<>();
+  public final Map<Body, List<List<Operation>>> regions = new LinkedHashMap<>();
+
+  /** Whether all regions become clusters. Otherwise only those of the main graph do. */
+  public final boolean isClustered;
+
+  private final List<Operation> outside = new ArrayList<>();
+
+  /** {@code roots} are the nodes of the main graph that will run. */
+  public Partition(GraphIndex index, List<NodeDef> roots, boolean isClustered) {
+    Dataflow flow = new Dataflow(index, roots);
+    this.isClustered = isClustered;
+    this.policy = new Policy(flow, isClustered);
+    List<NodeDef> compiled = Lists.map(Lists.filter(flow.everything, Operation::isCompiled), it -> it.node);
+    Set<String> frozen = index.reachedFrom(compiled).keySet();
+    for (Operation call : Lists.filter(flow.main.operations.values(), it -> it.isCall)) {
+      (canBeWhole(call) ? whole : outside).add(call);
+    }
+    divide(flow.main, it -> it.isCall);
+    for (int i = 0; i < outside.size(); i++) {
+      // Parts in a loop's body would each be launched once for each step.
+      if (isClustered || !outside.get(i).isLoop()) {
+        for (Body body : outside.get(i).entered) {
+          if (!frozen.contains(body.name()) && !regions.containsKey(body)) {
+            divide(body, it -> false);
+          }
+        }
+      }
+    }
+  }
+
+  /** All that will run outside the calls that are compiled already. */
+  public List<Operation> uncompiled() {
+    return behind(policy.flow.main.operations.values());
+  }
+
+  /** All that is to be compiled, with what it runs. It leaves out the author's own parts. */
+  public List<Operation> members() {
+    List<Operation> found = new ArrayList<>(whole);
+    regions.values().forEach(each -> each.forEach(found::addAll));
+    return behind(found);
+  }
+
+  /** Whether XLA would run anything, counting what is compiled already. */
+  public boolean hasWorkForXla() {
+    return members().stream().anyMatch(policy::isWork)
+        || policy.flow.everything.stream().anyMatch(Operation::isCompiled);
+  }
+
+  /** The ops that are why anything runs outside XLA. */
+  public List<Operation> kept() {
+    return Lists.filter(
+        behind(outside),
+        it ->
+            !it.isCall
+                && !GraphIndex.isPlumbing(it.node)
+                && it.node.getInputCount() > 0
+                && (it.entered.isEmpty() ? policy.isKeptOut(it) : !policy.canBeWhole(it)));
+  }
+
+  /** A guard goes inside the function, as the Python tool must put it. */
+  private boolean canBeWhole(Operation call) {
+    return Lists.concat(call.inputs, call.outputs).stream().noneMatch(it -> it.type == DataType.DT_VARIANT)
+        && !call.isCompiled()
+        && !policy.isKeptOut(call)
+        && !policy.needsGuard(call);
+  }
+
+  private void divide(Body body, Predicate<Operation> isApart) {
+    regions.put(body, new Regions(body, policy, isApart.or(policy::isKeptOut)).all());
+    if (isClustered && policy.flow.inLoops.contains(body)) {
+      regions.get(body).removeIf(it -> Lists.filter(it, policy::isWork).size() < FEWEST_IN_A_LOOP);
+    }
+    Set<Operation> inside = new HashSet<>();
+    regions.get(body).forEach(inside::addAll);
+    outside.addAll(Lists.filter(body.operations.values(), isApart.or(inside::contains).negate()));
+  }
+
+  /** These, and what they run outside the calls that are compiled already. */
+  public static List<Operation> behind(Collection<Operation> start) {
+    List<Operation> found = new ArrayList<>(start);
+    Set<Operation> listed = new HashSet<>(start);
+    Set<Body> seen = new HashSet<>();
+    for (int i = 0; i < found.size(); i++) {
+      for (Body body : found.get(i).isCompiled() ? new ArrayList<Body>() : found.get(i).entered) {
+        if (seen.add(body)) {
+          found.addAll(Lists.filter(body.operations.values(), listed::add));
+        }
+      }
+    }
+    return found;
+  }
+}

@@ -1,0 +1,79 @@
+package dev.tfxla.internal.rewrite;
+
+import dev.tfxla.internal.graph.GraphIndex;
+import dev.tfxla.internal.graph.Marks;
+import dev.tfxla.internal.graph.OpDefinitions;
+import dev.tfxla.internal.policy.Body;
+import dev.tfxla.internal.policy.Operation;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.Map;
+import org.tensorflow.proto.FunctionDef;
+import org.tensorflow.proto.GraphDef;
+import org.tensorflow.proto.NodeDef;
+
+/** Collects edits of a graph's functions, and new functions. The graph itself stays as it is. */
+final class GraphEditor {
+  final OpDefinitions definitions;
+
+  private final GraphIndex index;
+  private final Map<String, Draft> edited = new HashMap<>();
+  private final Map<String, Draft> added = new LinkedHashMap<>();
+
+  GraphEditor(GraphIndex index) {
+    this.index = index;
+    this.definitions = new OpDefinitions(index.graph);
+  }
+
+  Draft edit(Body body) {
+    return edited.computeIfAbsent(
+        body.name(),
+        name ->
+            new Draft(
+                body.function,
+                body.isFunction() ? body.function.getNodeDefList() : index.graph.getNodeList(),
+                definitions));
+  }
+
+  NodeDef.Builder edit(Operation operation) {
+    return edit(operation.body).nodes.get(operation.node.getName());
+  }
+
+  /**
+   * A new function that starts as a copy of {@code like}. It is named after {@code origin}, since
+   * eager calls share one library, in which a name must always mean the same.
+   */
+  Draft add(Body origin, String role, FunctionDef like) {
+    String stem = origin.name().startsWith(Marks.PART) ? "" : Marks.PART;
+    String name = stem + origin.name() + "_" + role;
+    while (index.isFunction(name) || added.containsKey(name)) {
+      name += "_";
+    }
+    Draft draft = new Draft(like, like.getNodeDefList(), definitions);
+    draft.function.getSignatureBuilder().setName(name);
+    added.put(name, draft);
+    return draft;
+  }
+
+  GraphIndex result() {
+    if (edited.isEmpty()) {
+      return index;
+    }
+    GraphDef.Builder graph = index.graph.toBuilder();
+    if (edited.containsKey("")) {
+      graph.clearNode().addAllNode(edited.get("").builtNodes());
+    }
+    for (int i = 0; i < index.graph.getLibrary().getFunctionCount(); i++) {
+      Draft draft = edited.get(index.graph.getLibrary().getFunction(i).getSignature().getName());
+      if (draft != null && !draft.name().isEmpty()) {
+        graph.getLibraryBuilder().setFunction(i, built(draft));
+      }
+    }
+    added.values().forEach(draft -> graph.getLibraryBuilder().addFunction(built(draft)));
+    return new GraphIndex(graph.build());
+  }
+
+  private static FunctionDef built(Draft draft) {
+    return draft.function.clone().addAllNodeDef(draft.builtNodes()).build();
+  }
+}

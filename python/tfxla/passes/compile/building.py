@@ -1,0 +1,114 @@
+"""Turns a partition into marked calls and clusters, with their checks and guards."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from tfxla.analysis.kernels import is_compiled_call
+from tfxla.graph import attrs
+from tfxla.graph.index import Site
+from tfxla.graph.marks import CLUSTER, MUST_COMPILE, NO_INLINE
+from tfxla.graph.reach import Reach, with_callees
+from tfxla.passes.compile.guards import Guards
+from tfxla.passes.compile.operations import Operation
+from tfxla.passes.compile.partition import Partition
+from tfxla.passes.compile.policy import Policy
+from tfxla.passes.compile.shape_checks import add_shape_check
+from tfxla.passes.compile.splitting import split
+from tfxla.passes.control_flow import keep_whole, take_apart
+from tfxla.passes.edit import Edit, Outcome
+from tfxla.passes.lowering import is_pinned
+from tfxla.passes.lowering.layer_norm import interrupt
+from tfxla.passes.lowering.xla_only import without_shortcut
+from tfxla.runtimes.facts import fact
+
+
+def build(partition: Partition, cure: Callable[[], Outcome] = Outcome) -> Outcome:
+    """`cure` runs on what is marked, before that gets its guards."""
+    outcome = Outcome(_check(partition))
+    partition = partition.afresh() if outcome.edits else partition
+    outcome.edits += _mark_clusters(partition)
+    parts = []
+    for body, regions in partition.regions.items():
+        if regions and partition.policy.can_guard(body):
+            parts += split(body, regions, partition.policy.flow)
+            change = f"moved what can compile into {len(regions)} function(s)"
+            reason = "some of its ops stay outside XLA, or need a guard"
+            outcome.edits.append(Edit("divided", body.place, change, reason))
+    outcome.edits += _mark([*(call.site for call in partition.whole), *parts])
+    outcome.extend(cured := cure())
+    if cured.edits and partition.clustered():
+        outcome.edits += _mark_clusters(partition.afresh())
+    if parts:
+        outcome.edits += _guard(parts, partition.afresh().policy)
+    return outcome
+
+
+def _check(partition: Partition) -> list[Edit]:
+    edits, policy = [], partition.policy
+    for it in partition.members():
+        op, rule = it.node.op, policy.verdict(it).check
+        if add_shape_check(it, policy):
+            reason = "XLA takes sizes that do not fit, where TensorFlow fails"
+            edits.append(
+                Edit("checked", it.site.place, f"added a check of the {op}'s sizes", reason)
+            )
+        elif rule and rule.test == "unfused" and policy.can_guard(it.body) and not _is_apart(it):
+            interrupt(it.site)
+            reason = "XLA cannot compile oneDNN's fused layer norm"
+            edits.append(
+                Edit("kept_apart", it.site.place, f"put an Identity before the {op}", reason)
+            )
+    return edits
+
+
+def _is_apart(it: Operation) -> bool:
+    before = it.inputs[0].producer
+    return before is not None and before.op == "Identity" and is_pinned(Site(it.body, before))
+
+
+def _mark_clusters(partition: Partition) -> list[Edit]:
+    """On some releases a cluster takes in its unmarked neighbours, so those opt out."""
+    members, edits = {it.site.place for it in partition.clustered()}, []
+    outside = Reach("", partition.roots, enters=lambda site: not is_compiled_call(site))
+    for site in outside.sites if members else ():
+        if not (site.is_call or site.node.op in fact("plumbing") or CLUSTER in site.node.attr):
+            asks = site.place in members
+            attrs.assign(site.node.attr, **{CLUSTER: asks})
+            change = f"set {CLUSTER}{'' if asks else ' to false'} on the node"
+            reason = "the signature has no function to compile" if asks else "it is in no cluster"
+            edits.append(Edit("mark_added", site.place, change, reason))
+    return edits
+
+
+def _mark(calls: Iterable[Site]) -> list[Edit]:
+    edits, calls = [], list(calls)
+    for call in calls:
+        if not attrs.is_true(call.node.attr, MUST_COMPILE):
+            attrs.assign(call.node.attr, **{MUST_COMPILE: True})
+            change = f"set {MUST_COMPILE} on the call"
+            edits.append(Edit("mark_added", call.place, change, "a Session compiles marked calls"))
+    callees = list(dict.fromkeys(callee for call in calls for callee in call.callees()))
+    for body in callees:
+        assert body.function
+        if not attrs.is_true(body.function.attr, MUST_COMPILE):
+            attrs.assign(body.function.attr, **{MUST_COMPILE: True, NO_INLINE: True})
+            change = f"set {MUST_COMPILE} and {NO_INLINE} on the function"
+            edits.append(Edit("mark_added", body.place, change, "Python compiles marked functions"))
+    return edits + keep_whole(site for body in with_callees(callees) for site in body.sites())
+
+
+def _guard(parts: Sequence[Site], policy: Policy) -> list[Edit]:
+    calls = [it for it in map(policy.flow.of, parts) if policy.holds_guard(it.entered[0])]
+    guards, functions = Guards(policy), dict.fromkeys(call.entered[0] for call in calls)
+    inside = (site for body in functions for site in body.sites())
+    behind = Reach("", inside, enters=lambda site: not is_compiled_call(site)).sites
+    copied = [site for site in behind if policy.holds_guard(site.body)]
+    _mark([guards.put_around(call) for call in calls])
+    # What the parts were is now their fallback, which needs no XLA.
+    for holder in (*(it.node for it in calls), *(body.function for body in functions)):
+        assert holder
+        attrs.discard(holder.attr, MUST_COMPILE)
+    take_apart(copied)
+    for lowering in filter(None, map(without_shortcut, copied)):
+        lowering.apply()
+    reason = "XLA answers otherwise for a bad index, a zero divisor, NaN or a value out of range"
+    return [Edit("guarded", it.site.place, "put a guard around the part", reason) for it in calls]

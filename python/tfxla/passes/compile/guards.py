@@ -1,0 +1,168 @@
+"""Guards a compiled part: XLA also computes a flag, and where that is false, the part runs again
+on TensorFlow's own kernels. Those then give their answer, or their error.
+"""
+
+from functools import cache
+
+from tfxla.graph import attrs
+from tfxla.graph.index import Body, Site, data_inputs
+from tfxla.graph.marks import MUST_COMPILE, NO_INLINE, UNGUARDED
+from tfxla.graph.nodes import set_callee
+from tfxla.graph.shapes import append_shape
+from tfxla.graph.splice import Builder
+from tfxla.model.schema import FunctionDef, NodeDef, dtype_number
+from tfxla.passes.compile.conditions import BOOL, Conditions
+from tfxla.passes.compile.operations import Operation, argument_types, arguments_of, results_of
+from tfxla.passes.compile.policy import Policy
+from tfxla.passes.compile.splitting import PART
+
+_FLAG, _FLAG_SO_FAR = "tfxla_flag", "tfxla_flag_so_far"
+
+
+class Guards:
+    def __init__(self, policy: Policy) -> None:
+        self._policy = policy
+        self._flagged = cache(self._with_flag)
+        self._dispatcher = cache(self._dispatching)
+
+    def put_around(self, call: Operation) -> Site:
+        """Makes an unmarked call run its function guarded. Returns the call that XLA compiles."""
+        (plain,) = call.entered
+        compiled = self._dispatcher(plain)
+        call.node.attr[UNGUARDED].func.name = call.node.attr["f"].func.name
+        call.node.attr["f"].func.name = _definition(compiled.body).signature.name
+        return compiled
+
+    def _dispatching(self, plain: Body) -> Site:
+        """An If would put a Switch on each weight, or keep the fallback on one device."""
+        original, body = _definition(plain), plain.graph.add_function(PART)
+        definition, b = _definition(body), Builder(body)
+        definition.signature.is_stateful = original.signature.is_stateful
+        for argument in zip(plain.arguments(), argument_types(plain), strict=True):
+            body.add_argument(*argument)
+        attrs.assign(original.attr, **{NO_INLINE: True})
+        compiled = _call(body, "compiled", self._flagged(plain), body.arguments())
+        *answers, flag = body.outputs(compiled)
+
+        def switch(tensor: str, dtype: attrs.DType) -> list[str]:
+            node = body.add("Switch", "Switch", tensor, flag)
+            attrs.assign(node.attr, T=dtype)
+            return body.outputs(node)
+
+        failed, passed = switch(flag, BOOL)
+        on_failure = _name(b.op("Identity", failed, T=BOOL))
+        again = _call(body, "uncompiled", plain, [*body.arguments(), f"^{on_failure}"])
+        redone = b.op("Identity", failed, f"^{again.name}", T=BOOL)
+        body.add_control_result("done", _name(b.op("Merge", passed, redone, T=BOOL, N=2)))
+        types = list(body.graph.output_types(again).values())
+        for n, (first, second) in enumerate(zip(answers, body.outputs(again), strict=True)):
+            dtype = attrs.DType(types[n])
+            merged = b.op("Merge", switch(first, dtype)[1], second, T=dtype, N=2)
+            body.add_result(original.signature.output_arg[n].name, dtype.name, merged)
+        return Site(body, compiled)
+
+    def _with_flag(self, source: Body) -> Body:
+        """A copy whose last result says whether all guards held."""
+        copy, conditions = self._guarded_copy(source)
+        copy.add_result(_FLAG, "bool", Conditions(copy, self._policy.flow).every(conditions))
+        return copy
+
+    def _guarded_copy(self, source: Body) -> tuple[Body, list[str]]:
+        copy, conditions = _copy_of(source), list[str]()
+        builder = Conditions(copy, self._policy.flow)
+        for it in filter(self._policy.needs_guard, self._policy.flow.operations[source].values()):
+            node = copy.nodes[it.node.name]
+            if rule := self._policy.verdict(it).guard:
+                conditions += builder.of(it, rule)
+            elif it.is_loop:
+                conditions += self._carry_through(it, copy, builder)
+            else:
+                for reference in Site(copy, node).function_references():
+                    reference.name = self._flagged(copy.graph.functions[reference.name]).name
+                if node.op in copy.graph.functions:
+                    node.op = _definition(self._flagged(it.entered[0])).signature.name
+                conditions.append(_add_flag_output(copy, node, "Tout"))
+            if node.op == "Assert":  # XLA would log that it ignores it
+                node.ClearField("attr")
+                node.op, node.input[:] = "NoOp", node.input[len(it.inputs) :]
+        return copy, conditions
+
+    def _carry_through(self, loop: Operation, caller: Body, outer: Conditions) -> list[str]:
+        """The flag becomes a variable of the loop, which ends as soon as that is false."""
+        flow, node = self._policy.flow, caller.nodes[loop.node.name]
+        source, test = loop.entered
+        body, conditions = self._guarded_copy(source)
+        inner, results = Conditions(body, flow), _definition(body).signature.output_arg
+        for n in flow.free_variables(loop):
+            before, after = arguments_of(source)[n], results_of(source)[n]
+            dtype = attrs.DType(flow.type_of(before))
+            fitted, is_same = inner.fitted(after.reference, before.reference, dtype)
+            _definition(body).ret[results[n].name] = fitted
+            conditions.append(is_same)
+        # A loop's test can give no flag. So it runs again, in each step and after the last one.
+        after_loop = []
+        if self._policy.holds_guard(test):
+            conditions.append(self._flag_of(test, body, body.arguments()))
+            changing = set(loop.changing_variables())
+            ends = [(loop.inputs, loop.outputs)[n in changing][n] for n in range(len(results))]
+            after_loop.append(self._flag_of(test, caller, [it.reference for it in ends]))
+        body.add_argument(_FLAG_SO_FAR, "bool")
+        body.add_result(_FLAG, "bool", inner.every([_FLAG_SO_FAR, *conditions]))
+        node.attr["body"].func.name = _definition(body).signature.name
+        node.attr["cond"].func.name = _definition(self._ending_on_flag(test)).signature.name
+        node.input.insert(len(data_inputs(node)), outer.every([]))
+        return [_add_flag_output(caller, node, "T"), *after_loop]
+
+    def _flag_of(self, function: Body, caller: Body, arguments: list[str]) -> str:
+        return caller.outputs(_call(caller, "test", self._flagged(function), arguments))[-1]
+
+    def _ending_on_flag(self, test: Body) -> Body:
+        copy = _copy_of(test)
+        copy.add_argument(_FLAG_SO_FAR, "bool")
+        definition, b = _definition(copy), Conditions(copy, self._policy.flow)
+        (result,), (goes_on,) = definition.signature.output_arg, results_of(test)
+        as_flag = b.cast(goes_on.reference, attrs.DType(self._policy.flow.type_of(goes_on)), BOOL)
+        definition.ret[result.name] = b.every([_FLAG_SO_FAR, b.all_of(as_flag)])
+        result.type = dtype_number("bool")
+        return copy
+
+
+def _definition(body: Body) -> FunctionDef:
+    assert body.function
+    return body.function
+
+
+def _name(tensor: str) -> str:
+    return tensor.partition(":")[0]
+
+
+def _copy_of(source: Body) -> Body:
+    copy = source.graph.add_function(PART)
+    definition = _definition(copy)
+    name = definition.signature.name
+    definition.MergeFrom(_definition(source))
+    definition.signature.name = name
+    definition.signature.is_stateful = _definition(source).signature.is_stateful
+    # These describe the original, and Grappler would swap the copy for a function of its interface.
+    attrs.discard(definition.attr, "_input_shapes", "api_implements", "api_preferred_device")
+    attrs.discard(definition.attr, NO_INLINE, MUST_COMPILE)
+    return copy
+
+
+def _call(caller: Body, name: str, callee: Body, inputs: list[str]) -> NodeDef:
+    is_stateful = _definition(callee).signature.is_stateful
+    op = "StatefulPartitionedCall" if is_stateful else "PartitionedCall"
+    node = caller.add(f"tfxla_{name}", op, *inputs)
+    set_callee(node, _definition(callee))
+    return node
+
+
+def _add_flag_output(body: Body, node: NodeDef, types: str) -> str:
+    if node.op not in body.graph.functions:
+        node.attr[types].list.type.append(dtype_number("bool"))
+    if "output_shapes" in node.attr and node.attr["output_shapes"].list.shape:
+        node.attr["output_shapes"].list.shape.add()
+    if "_output_shapes" in node.attr:
+        append_shape(node, ())
+    node.ClearField("experimental_type")
+    return body.outputs(node)[-1]

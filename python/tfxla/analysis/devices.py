@@ -65,5 +65,5 @@ def kernel_findings(no_cpu: list[Site], tables: Tables) -> Iterator[Finding]:
     ]:
         evidence = [Evidence.at(s, f"has no CPU kernel{blockers.types_of(s)}") for s in sites]
         compiles = not without_kernel(sites, tables, XLA_CPU)
-        remedy = f"Export with other ops or types{', or run tfxla-rewrite --add' * compiles}."
+        remedy = f"Export with other ops or types{', or with jit_compile=True' * compiles}."
         yield from found("no_kernel", severity, message, remedy, evidence)

@@ -13,12 +13,11 @@ public enum XlaMode {
   /** What the model's author, or Keras, marked. This is how TensorFlow Java loads a model. */
   AS_SAVED,
 
-  /** What is marked, and the clusters of ops that TensorFlow picks, on CPU and GPU. */
+  /** What is marked, and clusters of the ops that are known to be safe, on CPU and GPU. */
   AUTO,
 
   /**
-   * Every signature, apart from its assertions and the ops that XLA is known to answer otherwise.
-   * Each new input shape compiles again.
+   * What is known to be safe in every signature. Each new input shape compiles again.
    */
   COMPILE
 }

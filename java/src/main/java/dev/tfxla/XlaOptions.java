@@ -88,7 +88,7 @@ public final class XlaOptions {
    * <p>The Session then runs a copy of its Graph, in which the ops that {@link XlaMode#AUTO} keeps
    * out of XLA are kept out. Ops that are added to the Graph later reach the copy too.
    *
-   * @throws XlaException if XLA does not work on one of the Session's devices, some state cannot be
+   * @throws XlaException if XLA does not work on one of the Session's devices, the graph has nothing that is safe to compile, some state cannot be
    *     carried over, such as a seeded random op's, or running calls take over 30 seconds. The
    *     Session is then as it was.
    */
@@ -119,7 +119,7 @@ public final class XlaOptions {
   /**
    * Returns a function with the same signature that XLA compiles, whether it is called eagerly or
    * in a graph. The caller closes it; {@code function} is unchanged and can be closed at any time.
-   * Its assertions, and ops that XLA is known to answer otherwise, stay outside the compiled parts.
+   * Only what is known to be safe is compiled, as in {@link XlaMode#COMPILE}.
    */
   public static ConcreteFunction compile(ConcreteFunction function) {
     Objects.requireNonNull(function, "function");
@@ -132,7 +132,7 @@ public final class XlaOptions {
 
   /**
    * The builder's ConfigProto with this mode merged in. A ConfigProto decides auto-clustering
-   * alone: it cannot add or remove a model's marks.
+   * alone: it cannot remove a model's marks, or keep out of XLA the ops that it answers otherwise.
    */
   public ConfigProto toConfig() {
     return settings.toConfig();

@@ -9,7 +9,7 @@ import dev.tfxla.internal.graph.GraphIndex;
 import dev.tfxla.internal.graph.GraphLimits;
 import dev.tfxla.internal.graph.Signatures;
 import dev.tfxla.internal.natives.NativeErrors;
-import dev.tfxla.internal.policy.Operation;
+import dev.tfxla.internal.policy.Body.Operation;
 import dev.tfxla.internal.rewrite.Compilation;
 import dev.tfxla.internal.rewrite.Configs;
 import dev.tfxla.internal.rewrite.MarkRemover;

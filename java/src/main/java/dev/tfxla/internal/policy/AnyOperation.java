@@ -1,5 +1,6 @@
 package dev.tfxla.internal.policy;
 
+import dev.tfxla.internal.policy.Body.Operation;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.function.Predicate;

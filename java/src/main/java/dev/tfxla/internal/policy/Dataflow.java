@@ -4,16 +4,19 @@ import dev.tfxla.internal.Lists;
 import dev.tfxla.internal.graph.Attrs;
 import dev.tfxla.internal.graph.GraphIndex;
 import dev.tfxla.internal.graph.OpDefinitions;
+import dev.tfxla.internal.policy.Body.Operation;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
 import java.util.Deque;
 import java.util.EnumMap;
+import java.util.HashMap;
 import java.util.HashSet;
 import java.util.IdentityHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
 import java.util.function.Function;
 import java.util.function.Predicate;
@@ -26,21 +29,6 @@ import org.tensorflow.proto.NodeDef;
  * facts, which holds for all its callers. Each fact visits each tensor once.
  */
 final class Dataflow {
-  enum Fact {
-    /** Its values depend on more than constants and sizes, so XLA lacks them as it compiles. */
-    VARIES,
-    /** Its size may depend on such values. */
-    UNSIZED,
-    /** It comes from a heavy op, so its last bits differ between CPUs anyway. */
-    ROUNDED,
-    /** It comes from a large constant. */
-    LARGE,
-    /** It feeds a step, such as a floor. */
-    STEPPED,
-    /** It feeds a comparison, or an op that tfxla does not know. */
-    COMPARED
-  }
-
   private static final double LEAST_LARGE = 1000;
 
   final Body main;
@@ -49,6 +37,9 @@ final class Dataflow {
 
   /** Whether some op may give a free axis another size, with no sign of it in the shapes. */
   final Predicate<Body> resizes = new AnyOperation(this::mayResize, true);
+
+  private final Map<Value, Operation> makers = new HashMap<>();
+  private final Map<Value, List<Operation>> users = new HashMap<>();
 
   /** {@code roots} are nodes of the main graph. */
   Dataflow(GraphIndex index, List<NodeDef> roots) {
@@ -70,20 +61,26 @@ final class Dataflow {
       }
       everything.addAll(body.operations.values());
     }
-    everything.forEach(Dataflow::connect);
+    everything.forEach(this::connect);
     for (Operation root : main.operations.values()) {
-      spread(Fact.VARIES, Lists.filter(root.inputs, fed -> !fed.maker().isPresent()));
+      spread(Fact.VARIES, Lists.filter(root.inputs, fed -> !makerOf(fed).isPresent()));
     }
     everything.forEach(this::startForwards);
-    everything.forEach(Dataflow::startBackwards);
+    everything.forEach(this::startBackwards);
     findLoops();
   }
 
-  private static void connect(Operation it) {
+  /** The operation that gives a tensor, unless that is fed or is an argument. */
+  Optional<Operation> makerOf(Value value) {
+    return Optional.ofNullable(makers.get(value));
+  }
+
+  private void connect(Operation it) {
+    it.outputs.forEach(output -> makers.put(output, it));
     if (it.op().equals("IdentityN")) {
       hand(it.inputs, it.outputs);
     } else if (it.entered.isEmpty()) {
-      it.inputs.forEach(input -> input.users.add(it));
+      it.inputs.forEach(input -> Lists.addUnder(users, input, it));
     }
     for (Body body : it.entered) {
       hand(it.inputs.subList(it.isBranch() ? 1 : 0, it.inputs.size()), body.arguments);
@@ -157,7 +154,7 @@ final class Dataflow {
                 : !output.isKnownFrom(output.outputName.equals(rows) ? 1 : 0));
   }
 
-  private static void spread(Fact fact, List<Value> start) {
+  private void spread(Fact fact, List<Value> start) {
     Map<Fact, Deque<Value>> pending = new EnumMap<>(Fact.class);
     Arrays.stream(Fact.values()).forEach(each -> pending.put(each, new ArrayDeque<>()));
     pending.get(fact).addAll(start);
@@ -172,7 +169,7 @@ final class Dataflow {
     }
   }
 
-  private static void pass(Fact fact, Value value, Map<Fact, Deque<Value>> pending) {
+  private void pass(Fact fact, Value value, Map<Fact, Deque<Value>> pending) {
     if (!value.facts.add(fact)) {
       return;
     }
@@ -180,7 +177,7 @@ final class Dataflow {
     if (fact == Fact.UNSIZED) {
       pending.get(Fact.VARIES).add(value);
     }
-    for (Operation user : value.users) {
+    for (Operation user : users.getOrDefault(value, Collections.emptyList())) {
       boolean isSize = fact == Fact.VARIES && user.inputsWith("sizes").contains(value);
       if (fact == Fact.UNSIZED && user.has("shaped_by") && !user.inputsWith("shaped_by").contains(value)) {
         pending.get(Fact.VARIES).addAll(user.outputs);
@@ -193,7 +190,7 @@ final class Dataflow {
     }
   }
 
-  private static void startBackwards(Operation it) {
+  private void startBackwards(Operation it) {
     if (!it.isTrue(Attrs.VOUCHED_FOR)) {
       spreadBack(Fact.STEPPED, it.inputsWith("step"));
       if (it.has("compares") || (!it.rule.isPresent() && it.entered.isEmpty())) {
@@ -202,7 +199,7 @@ final class Dataflow {
     }
   }
 
-  private static void spreadBack(Fact fact, List<Value> start) {
+  private void spreadBack(Fact fact, List<Value> start) {
     Deque<Value> pending = new ArrayDeque<>(start);
     while (!pending.isEmpty()) {
       Value value = pending.remove();
@@ -211,8 +208,7 @@ final class Dataflow {
           value.isFloat() || value.type == DataType.DT_VARIANT || value.type.name().contains("COMPLEX");
       if (!isMoot && mayHoldFloats && value.facts.add(fact)) {
         pending.addAll(value.handedFrom);
-        value
-            .maker()
+        makerOf(value)
             .filter(it -> it.entered.isEmpty() && !it.op().equals("IdentityN"))
             .filter(it -> !it.has("heavy") && !it.has("reads_size"))
             .ifPresent(it -> pending.addAll(it.inputs));

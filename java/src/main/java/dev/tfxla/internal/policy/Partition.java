@@ -2,6 +2,7 @@ package dev.tfxla.internal.policy;
 
 import dev.tfxla.internal.Lists;
 import dev.tfxla.internal.graph.GraphIndex;
+import dev.tfxla.internal.policy.Body.Operation;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.HashSet;

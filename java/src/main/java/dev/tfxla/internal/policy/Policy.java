@@ -7,7 +7,7 @@ import dev.tfxla.internal.graph.Conditions;
 import dev.tfxla.internal.graph.Disagreements;
 import dev.tfxla.internal.graph.GraphIndex;
 import dev.tfxla.internal.graph.Marks;
-import dev.tfxla.internal.policy.Dataflow.Fact;
+import dev.tfxla.internal.policy.Body.Operation;
 import java.util.Arrays;
 import java.util.Collection;
 import java.util.Collections;

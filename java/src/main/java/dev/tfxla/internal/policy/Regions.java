@@ -3,6 +3,7 @@ package dev.tfxla.internal.policy;
 import dev.tfxla.internal.Lists;
 import dev.tfxla.internal.graph.GraphIndex;
 import dev.tfxla.internal.graph.Marks;
+import dev.tfxla.internal.policy.Body.Operation;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Collections;
@@ -96,11 +97,11 @@ final class Regions {
     Map<Operation, List<Operation>> neighbours = new HashMap<>();
     Deque<Operation> pending = new ArrayDeque<>();
     for (Value result : Lists.filter(body.results, it -> isOpaque(it) || it.isHandle())) {
-      result.maker().ifPresent(pending::add);
+      policy.flow.makerOf(result).ifPresent(pending::add);
     }
     for (Operation it : ordered) {
       for (Value input : Lists.filter(it.inputs, each -> isOpaque(each) || each.isHandle())) {
-        Operation source = input.maker().orElse(it);
+        Operation source = policy.flow.makerOf(input).orElse(it);
         if (source.isConstant()) {
           continue;
         }

@@ -5,7 +5,6 @@ import dev.tfxla.internal.Lists;
 import dev.tfxla.internal.graph.Attrs;
 import dev.tfxla.internal.graph.GraphIndex;
 import dev.tfxla.internal.graph.RecordedShapes;
-import dev.tfxla.internal.policy.Dataflow.Fact;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.util.ArrayList;
@@ -16,7 +15,9 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
+import java.util.function.Function;
 import java.util.function.Predicate;
+import java.util.function.Supplier;
 import java.util.stream.Collectors;
 import org.tensorflow.proto.AttrValue;
 import org.tensorflow.proto.DataType;
@@ -26,7 +27,7 @@ import org.tensorflow.proto.OpDef;
 import org.tensorflow.proto.TensorProto;
 import org.tensorflow.proto.TensorShapeProto;
 
-/** A tensor of a {@link Body}, with what is known of it. There is one object for each. */
+/** A tensor of a function or of the main graph, with what is known of it. There is one object for each. */
 public final class Value {
   public static final long UNKNOWN = -1;
 
@@ -47,26 +48,25 @@ public final class Value {
   final String outputName;
 
   final Set<Fact> facts = EnumSet.noneOf(Fact.class);
-  final List<Operation> users = new ArrayList<>();
 
   /** A tensor that is handed into or out of a function is the same on both sides. */
   final List<Value> handedTo = new ArrayList<>();
 
   final List<Value> handedFrom = new ArrayList<>();
 
-  private final Body body;
+  private final Supplier<Optional<Value>> firstInput;
   private final AttrValue recorded;
   private final int position;
 
   private Value(
-      Body body,
       String reference,
       NodeDef producer,
       String outputName,
       DataType type,
       AttrValue recorded,
-      int position) {
-    this.body = body;
+      int position,
+      Supplier<Optional<Value>> firstInput) {
+    this.firstInput = firstInput;
     this.reference = reference;
     this.producer = producer;
     this.outputName = outputName;
@@ -75,20 +75,19 @@ public final class Value {
     this.position = position;
   }
 
-  static Value argument(Body body, OpDef.ArgDef argument, FunctionDef.ArgAttrs attrs) {
+  static Value argument(OpDef.ArgDef argument, FunctionDef.ArgAttrs attrs) {
     AttrValue recorded = attrs.getAttrOrDefault(Attrs.SHAPES, AttrValue.getDefaultInstance());
     NodeDef none = NodeDef.getDefaultInstance();
-    return new Value(body, argument.getName(), none, "", argument.getType(), recorded, 0);
+    return new Value(argument.getName(), none, "", argument.getType(), recorded, 0, Optional::empty);
   }
 
-  static Value output(
-      Body body, String reference, NodeDef node, String name, int position, DataType type) {
+  static Value output( String reference, NodeDef node, String name, int position, DataType type, Function<String, Value> resolve) {
     String bare = GraphIndex.nodeName(name);
-    return new Value(body, reference, node, bare, type, Attrs.get(node, Attrs.SHAPES), position);
+    return new Value(reference, node, bare, type, Attrs.get(node, Attrs.SHAPES), position, () -> node.getInputList().stream().findFirst().map(resolve));
   }
 
-  static Value unknown(Body body, String reference) {
-    return output(body, reference, NodeDef.getDefaultInstance(), "", 0, DataType.DT_INVALID);
+  static Value unknown(String reference) {
+    return output(reference, NodeDef.getDefaultInstance(), "", 0, DataType.DT_INVALID, Value::unknown);
   }
 
   /** As the exporter recorded it, with {@link #UNKNOWN} for a free axis. */
@@ -142,11 +141,6 @@ public final class Value {
     return producer.getOp();
   }
 
-  /** The operation that gives it, unless it is fed or is an argument. */
-  Optional<Operation> maker() {
-    return Optional.ofNullable(body.operations.get(producer.getName()));
-  }
-
   /** The values of a constant. One that fills its shape may stand only once. */
   Optional<List<Long>> integers() {
     Value source = source();
@@ -186,9 +180,9 @@ public final class Value {
 
   private Value behind(Predicate<Value> handsOn) {
     Value value = this;
-    // A damaged graph may go in a circle.
-    for (int steps = body.nodes.size(); steps > 0 && handsOn.test(value); steps--) {
-      value = value.producer.getInputCount() > 0 ? body.value(value.producer.getInput(0)) : value;
+    Set<Value> seen = new HashSet<>(); // a damaged graph may go in a circle
+    while (handsOn.test(value) && seen.add(value)) {
+      value = value.firstInput.get().orElse(value);
     }
     return value;
   }

@@ -6,7 +6,7 @@ import dev.tfxla.internal.graph.Attrs;
 import dev.tfxla.internal.graph.GraphIndex;
 import dev.tfxla.internal.graph.Marks;
 import dev.tfxla.internal.policy.Body;
-import dev.tfxla.internal.policy.Operation;
+import dev.tfxla.internal.policy.Body.Operation;
 import dev.tfxla.internal.policy.Partition;
 import java.util.ArrayList;
 import java.util.HashSet;

@@ -5,7 +5,7 @@ import dev.tfxla.internal.graph.Attrs;
 import dev.tfxla.internal.graph.GraphIndex;
 import dev.tfxla.internal.graph.Marks;
 import dev.tfxla.internal.policy.Body;
-import dev.tfxla.internal.policy.Operation;
+import dev.tfxla.internal.policy.Body.Operation;
 import dev.tfxla.internal.policy.Value;
 import java.util.ArrayList;
 import java.util.Collections;

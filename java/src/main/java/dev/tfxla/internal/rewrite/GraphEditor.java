@@ -4,7 +4,7 @@ import dev.tfxla.internal.graph.GraphIndex;
 import dev.tfxla.internal.graph.Marks;
 import dev.tfxla.internal.graph.OpDefinitions;
 import dev.tfxla.internal.policy.Body;
-import dev.tfxla.internal.policy.Operation;
+import dev.tfxla.internal.policy.Body.Operation;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.Map;

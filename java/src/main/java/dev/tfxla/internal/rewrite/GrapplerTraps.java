@@ -2,7 +2,7 @@ package dev.tfxla.internal.rewrite;
 
 import dev.tfxla.internal.graph.Attrs;
 import dev.tfxla.internal.graph.GraphIndex;
-import dev.tfxla.internal.policy.Operation;
+import dev.tfxla.internal.policy.Body.Operation;
 import dev.tfxla.internal.policy.Value;
 import java.util.HashSet;
 import java.util.Map;

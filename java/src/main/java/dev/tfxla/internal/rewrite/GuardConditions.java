@@ -1,7 +1,7 @@
 package dev.tfxla.internal.rewrite;
 
 import dev.tfxla.internal.Lists;
-import dev.tfxla.internal.policy.Operation;
+import dev.tfxla.internal.policy.Body.Operation;
 import dev.tfxla.internal.policy.Rule;
 import dev.tfxla.internal.policy.Value;
 import java.util.ArrayList;

@@ -3,7 +3,7 @@ package dev.tfxla.internal.rewrite;
 import dev.tfxla.internal.Lists;
 import dev.tfxla.internal.graph.Attrs;
 import dev.tfxla.internal.graph.GraphIndex;
-import dev.tfxla.internal.policy.Operation;
+import dev.tfxla.internal.policy.Body.Operation;
 import dev.tfxla.internal.policy.Partition;
 import dev.tfxla.internal.policy.Rule;
 import dev.tfxla.internal.policy.Value;

@@ -17,7 +17,7 @@ import dev.tfxla.internal.load.BundleLoader;
 import dev.tfxla.internal.load.Settings;
 import dev.tfxla.internal.padding.BucketSettings;
 import dev.tfxla.internal.padding.Buckets;
-import dev.tfxla.internal.policy.Operation;
+import dev.tfxla.internal.policy.Body.Operation;
 import dev.tfxla.internal.policy.Partition;
 import dev.tfxla.internal.rewrite.Configs;
 import dev.tfxla.internal.rewrite.SignatureVariants;

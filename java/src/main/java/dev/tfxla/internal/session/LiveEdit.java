@@ -10,7 +10,7 @@ import dev.tfxla.internal.graph.GraphIndex;
 import dev.tfxla.internal.graph.SideEffects;
 import dev.tfxla.internal.load.OffCheck;
 import dev.tfxla.internal.natives.Detour;
-import dev.tfxla.internal.policy.Operation;
+import dev.tfxla.internal.policy.Body.Operation;
 import dev.tfxla.internal.policy.Partition;
 import dev.tfxla.internal.rewrite.Compilation;
 import dev.tfxla.internal.rewrite.Configs;

@@ -3,7 +3,7 @@
 import argparse
 import os
 
-from benchmarks import callers, cures, modes, narrow, rivals, scale, serving, spark
+from benchmarks import callers, cures, modes, narrow, release, rivals, scale, serving, spark
 from tfxla import Runtime
 
 _SUITES = {
@@ -12,6 +12,7 @@ _SUITES = {
     "callers": callers,
     "cures": cures,
     "rivals": rivals,
+    "release": release,
     "narrow": narrow,
     "scale": scale,
     "spark": spark,

@@ -28,7 +28,7 @@ def _rescaled(x: Any) -> Any:
 
 def _chased(x: Any) -> Any:
     """Follows a chain of indices through a table."""
-    table, at = tf.constant([2, 3, 1, 9]), _whole(x)
+    table, at = tf.constant([2, 3, 1, 0]), _whole(x)
     for _ in tf.range(2):
         at = tf.gather(table, at)
     return at

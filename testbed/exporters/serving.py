@@ -41,7 +41,11 @@ def every_type(folder: Path) -> None:
     def words(words: Any) -> Any:
         return {"upper": tf.strings.upper(words), "length": tf.strings.length(words)}
 
+    def measured(given: Any) -> Any:
+        return words(given) | {"length": tf.abs(tf.strings.length(given))}
+
     signatures = {
+        "measured_words": signature(measured, words=([None, None], tf.string)),
         "numbers": signature(echo, **specs),
         "words": signature(words, words=([None, None], tf.string)),
     }
@@ -120,7 +124,9 @@ def clamped_rows(folder: Path) -> None:
 def running_total(folder: Path) -> None:
     module = tf.Module()
     module.total = tf.Variable(0.0)
-    serve = signature(lambda x: {"total": module.total.assign_add(tf.reduce_sum(x))}, x=[None, 4])
+    serve = signature(
+        lambda x: {"total": module.total.assign_add(tf.reduce_sum(tf.abs(x)))}, x=[None, 4]
+    )
     tf.saved_model.save(module, str(folder), signatures=serve)
 
 

@@ -39,7 +39,7 @@ def outcome(bundle, x, signature="serving_default"):
     """The outputs, or the kind of the error."""
     try:
         return call(bundle, {"x": x}, signature)
-    except java("org.tensorflow.exceptions.TensorFlowException") as error:
+    except java("java.lang.RuntimeException") as error:
         return type(error).__name__
 
 
@@ -96,7 +96,7 @@ def compare_loops(source, result, route, x):
 @pytest.mark.parametrize(
     ("name", "failures", "inner_op"),
     [
-        ("tagger", 1, "Sigmoid"),
+        pytest.param("tagger", 1, "Sigmoid", marks=[pytest.mark.slow, pytest.mark.long]),
         ("lookups_in_a_loop", 1, "ResourceGather"),
         ("halving", 0, "Max"),
         ("tiny_generate", 1, "ArgMax"),

@@ -8,6 +8,7 @@ from support.sessions import call, runner, stock_bundle, trace, xla
 from testbed import speech
 from testbed.models import exported
 from tfxla.jvm.driver import java
+from tfxla.running.comparison import Output, Tolerances, compare
 
 pytestmark = pytest.mark.slow
 
@@ -19,7 +20,7 @@ def before_and_after(folder, calls):
         for inputs in calls:
             try:
                 yield call(bundle, inputs)["logits"]
-            except java("org.tensorflow.exceptions.TensorFlowException") as error:
+            except java("java.lang.RuntimeException") as error:
                 yield type(error).__name__
 
     with stock_bundle(folder) as bundle:
@@ -37,7 +38,8 @@ def assert_keeps_its_outcomes(jvms, name, calls):
         if isinstance(wanted, str):
             assert got == wanted
         else:
-            np.testing.assert_allclose(got, wanted, rtol=1e-3, atol=1e-3, strict=True)
+            both = Output("float32", wanted), Output("float32", got)
+            assert compare("logits", *both, Tolerances()).problem is None
     assert not outside & {"MatMul", "_FusedMatMul", "BatchMatMulV2", "Softmax"}
     return after
 

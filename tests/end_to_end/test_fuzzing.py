@@ -39,6 +39,7 @@ def one(kind, seed=0, **options):
 RARE = (
     one("windows", 2865, shape=(3, 4, 1, 3)),
     one("gather", 1),
+    one("dense", free_axes=(0,), bucket_mode="COMPILE"),
     Recipe((Step("convolution", 2525, marked=True),), shape=(3, 4, 6), is_tf1=True),
     one("convolution", 1, shape=(3, 5, 6, 4), free_axes=(0,)),
     one("convolution", 3884, shape=(3, 5, 2), free_axes=(1,), other_size=0, is_tf1=True),

@@ -15,14 +15,15 @@ pytestmark = pytest.mark.usefixtures("in_jvm")
 WRONG = "java.lang.IllegalArgumentException"
 
 
-def test_any_shape_is_answered_without_compiling_again(loadable):
+def test_any_shape_is_answered_without_compiling_again(loadable, release):
     model, before = loadable("text"), compilations()
     with (
         load(compiling().batchBuckets(4, 1).axisBuckets(tokens(8, 16)), model) as served,
         load(builder("OFF"), model) as plain,
     ):
         warm = served.stats()
-        assert compilations() - before == warm.compilations() == 4
+        parts = 2 if release == "0.4.0" else 1  # there the mask's large factor stays outside XLA
+        assert (compilations() - before, warm.compilations()) == (4 * parts, 4)
         assert warm.calls() == 0
         assert warm.compileTime().toNanos() > 0
         shapes = [
@@ -35,7 +36,7 @@ def test_any_shape_is_answered_without_compiling_again(loadable):
         for shape in shapes:
             assert_same(call(served, text(*shape)), call(plain, text(*shape)))
         assert compiled_parts(served, text(6, 5))
-        assert compilations() - before == 4
+        assert compilations() - before == 4 * parts
         since = served.stats().minus(warm)
         assert (since.calls(), since.compilations()) == (len(shapes) + 1, 0)
 
@@ -83,7 +84,7 @@ def test_every_type_is_padded_and_trimmed(loadable):
         assert list(served.stats().fallbacks()) == ["words"], "XLA has no strings"
 
     with load(
-        builder("AUTO").signatures("words").batchBuckets(2).axisBuckets(words), model
+        builder("AUTO").signatures("measured_words").batchBuckets(2).axisBuckets(words), model
     ) as served:
         given = np.array([[b"a", b"", b"\xff\x00b"]] * 3, object)
         assert call(served, {"words": given})["upper"].tolist() == [[b"A", b"", b"\xff\x00B"]] * 3

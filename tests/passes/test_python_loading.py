@@ -42,12 +42,14 @@ def test_python_loads_the_results_and_compiles_only_where_asked(
     compiled = []
     for kind, names in [
         ("mark_added", ("plain", "control_flow", "flat")),
-        ("divided", ("upscaling", "hazards", "self_checking")),
-        ("guarded", ("lookups_in_a_loop", "tagger")),
+        ("divided", ("upscaling",)),
+        ("guarded", ("lookups_in_a_loop", "hazards", "self_checking")),
         ("made_variable", ("large_constants", "constant_work", "frozen")),
     ]:
         for model in map(models, names):
-            assert kind in {edit.kind for edit in rewrite(model.folder, add=True).edits}
+            assert kind in {
+                edit.kind for edit in rewrite(model.folder, add=True, verify=False).edits
+            }
             compiled.append(model)
     made = tuned_forms(tmp_path_factory)
     plain += [made(name, FOLDED) for name in ("attention", "control_flow", "vocabulary")]

@@ -74,7 +74,7 @@ from tfxla.running.paired_timing import PairedTiming
 
 winner = Candidate(Form(WHOLE), SessionSettings(-1, 1, False), ProcessSettings(False, True, False))
 search.Search._candidates = lambda _: [winner]
-search.Search._finalists = lambda self: [self._timed[winner]]
+search.Search._finalists = lambda it: [t for t in it._timed.values() if t.candidate == winner]
 PairedTiming.is_won = lambda *_: True
 """
 
@@ -120,9 +120,9 @@ def serve_by_plan(folder, calls):
     with logged() as log, java("dev.tfxla.XlaModel").load(java_path(folder)) as model:
         at_load = compilations()
         answers = [call(model, inputs) for inputs in calls]
-        assert all(compiled_parts(model, inputs) for inputs in calls)
+        (parts,) = {len(compiled_parts(model, inputs)) for inputs in calls}
         assert (compilations(), model.stats().fallbackCalls()) == (at_load, 0), log()
-        return answers, at_load - before
+        return answers, parts, at_load - before
 
 
 def test_tuned_model(tuned, jvms):
@@ -132,9 +132,9 @@ def test_tuned_model(tuned, jvms):
     ids = [np.arange(1, 1 + r * n, dtype=np.int32).reshape(r, n) for r, n in [(1, 3), (2, 19)]]
     calls = [model.inputs, *({"ids": each, "mask": np.ones_like(each)} for each in ids)]
 
-    answers, warmed_up = jvms.cpu().call(serve_by_plan, model.folder, calls)
+    answers, parts, warmed_up = jvms.cpu().call(serve_by_plan, model.folder, calls)
 
-    assert warmed_up == math.prod(map(len, buckets))
+    assert warmed_up == parts * math.prod(map(len, buckets)) > 0
     model.check(answers[0])
     for inputs, answer in zip(calls[1:], answers[1:], strict=True):
         assert_same(answer, jvms.cpu().call(observe, exported("wasteful").folder, inputs).outputs)

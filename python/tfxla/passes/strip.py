@@ -47,9 +47,9 @@ def strip(graph: Graph, *, lowering: bool, accepted: bool = False) -> Outcome:
     outcome = Outcome(warnings=_check_xla_only_ops(graph, sites, lowering))
     marks = find_marks(graph)
     # An earlier --no-lower left pinned what it could not lower.
-    was_compiled = {
-        site.place: site for site in (*compiled_sites(graph, marks), *filter(is_pinned, sites))
-    } | {site.place: site for site in sites if lowering and has_plain_form(site)}
+    pinned = (site for site in sites if is_pinned(site) and CLUSTER not in site.node.attr)
+    was_compiled = {site.place: site for site in (*compiled_sites(graph, marks), *pinned)}
+    was_compiled |= {site.place: site for site in sites if lowering and has_plain_form(site)}
     reached = {s.place: s for reach in entry_points(graph) for s in reach.sites} if marks else {}
     released = [site for place, site in was_compiled.items() if place in reached]
     if otherwise := differing(released):

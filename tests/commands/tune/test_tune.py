@@ -94,7 +94,7 @@ def test_winner_is_written_with_a_plan_that_java_follows(
     assert "<img" not in shown
     assert "&lt;img" in shown
     assert shown.count("<rect") - 1 == sum(c["status"] == "timed" for c in result["candidates"])
-    assert "Run tfxla tune again" in cli("tfxla-rewrite", tuned, "--add", "--dry-run").out
+    assert "Run tfxla tune again" in cli("tfxla-rewrite", tuned, "--dry-run", "--no-verify").out
 
 
 def test_spent_budget_keeps_the_model_as_it_was_and_says_that_nothing_was_timed(

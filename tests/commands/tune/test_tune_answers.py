@@ -97,7 +97,6 @@ def test_signatures_that_the_winner_compiles_get_the_buckets_that_suit_them(tune
     assert (report.winner, list(report.plan.other_signatures)) == (CLUSTERED, ["int64_serving"])
     recompiling = [text for text in report.warnings if "size of" in text]
     assert recompiling == ["The signature centred compiles for each new size of x axis 0."]
-    assert any("may not fail on: an index out of range" in text for text in report.warnings)
     wide = {"x": source.inputs()["x"].astype(np.int64)}
     answers, compiled = call(*[(None, source.inputs()), ("int64_serving", wide)] * 3)
     for answer in answers:

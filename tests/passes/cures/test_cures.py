@@ -98,7 +98,8 @@ def test_what_gives_a_shape_stays_a_constant(jvms, models):
     result = report(
         "tfxla-rewrite", model.folder, "--add", "--skip-cure", "precompute", env=NO_JAVA
     )
-    assert {edit["kind"] for edit in result["edits"]} == {"mark_added", "made_variable"}
+    kinds = {edit["kind"] for edit in result["edits"]}
+    assert kinds == {"mark_added", "divided", "guarded", "made_variable"}
     model.check(jvms.cpu().call(observe, model.folder, model.inputs).outputs)
 
 

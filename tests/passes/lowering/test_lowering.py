@@ -16,8 +16,9 @@ UNCOMPARED = {"accept_differences": True, "verify": False}
 def test_lowered_convolutions_give_xlas_answers(jvms, release, models):
     model = models("convolutions")
     # The table goes by attributes, so it names 3D pools with a stride of 3 whatever their sizes.
-    [warning] = rewrite(model.folder, target=release, **UNCOMPARED).warnings
-    assert "saved to run under XLA, where AvgPool3D" in warning
+    ordinary, odd = rewrite(model.folder, target=release, **UNCOMPARED).warnings
+    assert "saved to run under XLA, where AvgPool3D" in ordinary
+    assert "NaN in" in odd
     for onednn in (False, True):
         run = jvms.cpu(release, onednn=onednn).call(observe, model.folder, model.inputs)
         assert not run.used_xla

@@ -11,7 +11,7 @@ from tfxla.commands.explain.experiments import Attempt, Evidence, ExperimentRunn
 from tfxla.commands.explain.report import Cause
 from tfxla.graph import attrs
 from tfxla.graph.index import Graph, Place, Site
-from tfxla.graph.marks import CLUSTER, find_marks
+from tfxla.graph.marks import CLUSTER, UNGUARDED, find_marks
 from tfxla.graph.reach import with_callees
 from tfxla.model.schema import ConfigProto
 from tfxla.passes.edit import Edit, Outcome
@@ -127,7 +127,7 @@ def _in_parts(runner: ExperimentRunner, labels: Mapping[Place, str]) -> Attempt:
 
     def divide(graph: Graph) -> Outcome:
         sites = runner.compiled_sites(graph)
-        for mark in find_marks(graph):
+        for mark in (mark for mark in find_marks(graph) if mark.attribute != UNGUARDED):
             mark.remove()
         for site in (site for site in sites if not site.is_call):
             attrs.assign(site.node.attr, _XlaScope=labels[site.place], **{CLUSTER: True})

@@ -17,6 +17,7 @@ from tfxla.passes.control_flow import keep_whole, take_apart
 from tfxla.passes.edit import Edit, Outcome
 from tfxla.passes.lowering import is_pinned
 from tfxla.passes.lowering.layer_norm import interrupt
+from tfxla.passes.lowering.pinning import PIN
 from tfxla.passes.lowering.xla_only import without_shortcut
 from tfxla.runtimes.facts import fact
 
@@ -73,6 +74,8 @@ def _mark_clusters(partition: Partition) -> list[Edit]:
         if not (site.is_call or site.node.op in fact("plumbing") or CLUSTER in site.node.attr):
             asks = site.place in members
             attrs.assign(site.node.attr, **{CLUSTER: asks})
+            if not asks and partition.policy.has_greedy_clusters:
+                attrs.assign(site.node.attr, **{PIN: True})
             change = f"set {CLUSTER}{'' if asks else ' to false'} on the node"
             reason = "the signature has no function to compile" if asks else "it is in no cluster"
             edits.append(Edit("mark_added", site.place, change, reason))

@@ -213,7 +213,7 @@ class Dataflow:
     def _after(self, user: Operation, known: Fact, tensor: Tensor) -> list[tuple[Fact, Tensor]]:
         is_size = known is Fact.VARIES and tensor in user.inputs_with("sizes")
         found = []
-        if known is Fact.UNSIZED and tensor not in (user.inputs_with("shaped_by") or [tensor]):
+        if known is Fact.UNSIZED and self._is_sized_by_another(user):
             found += [(Fact.VARIES, it) for it in user.outputs]
         elif known is Fact.UNSIZED or (is_size and not self.picks_by_value(user)):
             found += [(Fact.UNSIZED, it) for it in self._unsized_outputs(user)]
@@ -221,6 +221,14 @@ class Dataflow:
         elif not user.has("reads_size"):
             found += [(known, it) for it in user.outputs]
         return found
+
+    def _is_sized_by_another(self, user: Operation) -> bool:
+        """As a product with a mask has the shape of the other factor."""
+        deciding = user.inputs_with("shaped_by")
+        if not deciding and user.has("rounds") and user.has("keeps_shape") and user.outputs:
+            shape = user.outputs[0].shape
+            deciding = [it for it in user.inputs if shape is not None and it.shape == shape]
+        return not all(self.holds(Fact.UNSIZED, it) for it in deciding)
 
     def _start_backwards(self, operation: Operation) -> None:
         if operation.is_true(VOUCHED_FOR):

@@ -39,6 +39,7 @@ class Policy:
         """It holds on all these releases. An op that needs a guard where none can be stays out."""
         self.flow = Dataflow(roots)
         self._releases, self.can_guard = releases, can_guard
+        self.has_greedy_clusters = any(it.line in fact("greedy_clusters") for it in releases)
         self.verdict: Callable[[Operation], Verdict] = cache(self._verdict)
         self.holds_kept: Callable[[Body], bool] = self._for_any(self.is_kept_out)
         self.holds_guard: Callable[[Body], bool] = self._for_any(self.needs_guard)

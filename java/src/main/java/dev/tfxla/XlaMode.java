@@ -16,8 +16,6 @@ public enum XlaMode {
   /** What is marked, and clusters of the ops that are known to be safe, on CPU and GPU. */
   AUTO,
 
-  /**
-   * What is known to be safe in every signature. Each new input shape compiles again.
-   */
+  /** What is known to be safe in every signature. Each new input shape compiles again. */
   COMPILE
 }

@@ -88,9 +88,9 @@ public final class XlaOptions {
    * <p>The Session then runs a copy of its Graph, in which the ops that {@link XlaMode#AUTO} keeps
    * out of XLA are kept out. Ops that are added to the Graph later reach the copy too.
    *
-   * @throws XlaException if XLA does not work on one of the Session's devices, the graph has nothing that is safe to compile, some state cannot be
-   *     carried over, such as a seeded random op's, or running calls take over 30 seconds. The
-   *     Session is then as it was.
+   * @throws XlaException if XLA does not work on one of the Session's devices, the graph has
+   *     nothing that is safe to compile, some state cannot be carried over, such as a seeded random
+   *     op's, or running calls take over 30 seconds. The Session is then as it was.
    */
   public static void enable(Session session) {
     builder().mode(XlaMode.AUTO).build().applyTo(session);
@@ -182,7 +182,8 @@ public final class XlaOptions {
     if (settings.mode == XlaMode.AUTO || settings.mode == XlaMode.COMPILE) {
       XlaProbe.require(config);
     }
-    SavedModelBundle bundle = loader.open(loader.graphFor(settings.mode, config).graph, settings.mode, config);
+    SavedModelBundle bundle =
+        loader.open(loader.graphFor(settings.mode, config).graph, settings.mode, config);
     SessionSwitch.remember(bundle.session(), config);
     return bundle;
   }

@@ -18,7 +18,8 @@ public final class Conditions {
     for (String condition : when.equals("-") ? new String[0] : when.split(" ")) {
       int equals = condition.indexOf('=');
       boolean isNegated = condition.charAt(equals - 1) == '!';
-      Collection<String> values = valuesOf.apply(condition.substring(0, equals - (isNegated ? 1 : 0)));
+      Collection<String> values =
+          valuesOf.apply(condition.substring(0, equals - (isNegated ? 1 : 0)));
       List<String> wanted = Arrays.asList(condition.substring(equals + 1).split("\\|"));
       if (Collections.disjoint(wanted, values) != isNegated) {
         return false;

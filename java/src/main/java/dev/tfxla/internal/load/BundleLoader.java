@@ -65,9 +65,12 @@ public final class BundleLoader {
       return withoutXla(config);
     }
     Function<GraphIndex, List<NodeDef>> roots =
-        index -> Signatures.callable(meta).isEmpty() ? index.graph.getNodeList() : servedNodes(index);
+        index ->
+            Signatures.callable(meta).isEmpty() ? index.graph.getNodeList() : servedNodes(index);
     Compilation compilation =
-        mode == XlaMode.AUTO ? Compilation.ofClusters(saved, roots) : Compilation.ofCalls(saved, roots);
+        mode == XlaMode.AUTO
+            ? Compilation.ofClusters(saved, roots)
+            : Compilation.ofCalls(saved, roots);
     List<Operation> kept = compilation.partition.kept();
     if (!kept.isEmpty()) {
       Log.info(
@@ -96,7 +99,11 @@ public final class BundleLoader {
     only.getMetaInfoDefBuilder().clearTags().addAllTags(tags);
     try (ShadowFolder shadow =
         new ShadowFolder(
-            folder.path, model.toBuilder().clearMetaGraphs().addMetaGraphs(only).build())) {
+            folder.path,
+            model.toBuilder()
+                .clearMetaGraphs()
+                .addMetaGraphs(Assets.pointingAt(folder.path, only))
+                .build())) {
       return open(shadow.path, tags, config);
     } catch (IOException e) {
       throw Failure.ENVIRONMENT.of(

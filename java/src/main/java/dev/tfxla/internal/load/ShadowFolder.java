@@ -15,12 +15,11 @@ import java.util.stream.Stream;
 import org.tensorflow.proto.SavedModel;
 
 /**
- * A temporary SavedModel with an edited graph, and links to the real one's weights and assets.
- * TensorFlow Java loads from folders only.
+ * A temporary SavedModel with an edited graph, and a link to the real one's weights. TensorFlow
+ * Java loads from folders only.
  */
 final class ShadowFolder implements AutoCloseable {
   private static final String VARIABLES = "variables";
-  private static final String ASSETS = "assets";
 
   final Path path;
 
@@ -33,25 +32,15 @@ final class ShadowFolder implements AutoCloseable {
       if (hasEntries(source.resolve(VARIABLES))) {
         link(source.resolve(VARIABLES), path.resolve(VARIABLES));
       }
-      if (hasEntries(source.resolve(ASSETS))) {
-        link(source.resolve(ASSETS), path.resolve(ASSETS));
-      }
     } catch (IOException e) {
       delete(path);
       throw e;
     }
   }
 
-  /** A loaded graph holds its assets' paths and may open them later, so those stay until exit. */
   @Override
   public void close() {
-    delete(path.resolve(ModelFolder.BINARY_GRAPH));
-    delete(path.resolve(VARIABLES));
-    if (Files.exists(path.resolve(ASSETS))) {
-      walk(path).forEach(File::deleteOnExit);
-    } else {
-      delete(path);
-    }
+    delete(path);
   }
 
   private static boolean hasEntries(Path folder) {

@@ -79,128 +79,133 @@ public final class Body {
               outputs.add(
                   values.computeIfAbsent(
                       node.getName() + ":" + (isFunction() ? name : position),
-                      reference -> Value.output(reference, node, name, position, type, this::value)));
+                      reference ->
+                          Value.output(reference, node, name, position, type, this::value)));
             });
     return outputs;
   }
 
-/** A node with its tensors resolved, so that a function and the main graph read alike. */
-public static final class Operation {
-  public final Body body;
-  public final NodeDef node;
-  public final List<Value> inputs;
-  public final List<Value> outputs;
+  /** A node with its tensors resolved, so that a function and the main graph read alike. */
+  public static final class Operation {
+    public final Body body;
+    public final NodeDef node;
+    public final List<Value> inputs;
+    public final List<Value> outputs;
 
-  /** The functions that a call, loop or branch runs. A loop's body comes first. */
-  public final List<Body> entered;
+    /** The functions that a call, loop or branch runs. A loop's body comes first. */
+    public final List<Body> entered;
 
-  public final boolean isCall;
+    public final boolean isCall;
 
-  /** Empty for an op that the table does not know, and for a node that is not well formed. */
-  final Optional<Rule> rule;
+    /** Empty for an op that the table does not know, and for a node that is not well formed. */
+    final Optional<Rule> rule;
 
-  Operation(Body body, NodeDef node, GraphIndex index, Function<FunctionDef, Body> bodies) {
-    this.body = body;
-    this.node = node;
-    this.inputs = Lists.map(Lists.filter(node.getInputList(), it -> !it.startsWith("^")), body::value);
-    this.outputs = body.outputsOf(node);
-    this.isCall = index.isCall(node);
-    boolean hasItsInputs = inputs.size() == body.definitions.inputCount(node);
-    this.rule = hasItsInputs ? Rule.usual(node) : Optional.empty();
-    List<Body> called = Lists.map(functions(index), bodies);
-    this.entered = hasItsInputs && fits(called) ? called : Collections.emptyList();
-  }
-
-  public String op() {
-    return node.getOp();
-  }
-
-  public long integer(String key) {
-    return Attrs.get(node, key).getI();
-  }
-
-  public boolean isTrue(String key) {
-    return Attrs.isTrue(node.getAttrMap(), key);
-  }
-
-  public boolean isLoop() {
-    return op().endsWith("While") && Facts.of("control_flow").contains(op());
-  }
-
-  boolean isBranch() {
-    return !isLoop() && Facts.of("control_flow").contains(op());
-  }
-
-  /** Whether it is a call that is compiled already, by the author's wish or by tfxla's. */
-  boolean isCompiled() {
-    return isCall && (Marks.isCompiledCall(node) || Marks.isOurs(node));
-  }
-
-  /** Such a node is in no region, and each takes a copy. */
-  public boolean isConstant() {
-    return op().equals("Const") && node.getInputCount() == 0;
-  }
-
-  boolean has(String trait) {
-    return rule.isPresent() && rule.get().traits.containsKey(trait);
-  }
-
-  List<Value> inputsWith(String trait) {
-    return rule.map(it -> Lists.map(it.positions(trait, inputs.size()), inputs::get))
-        .orElse(Collections.emptyList());
-  }
-
-  /** The positions of a loop's variables that its body does not just hand on. */
-  public List<Integer> changingVariables() {
-    Body step = entered.get(0);
-    return IntStream.range(0, inputs.size())
-        .filter(n -> step.results.get(n).source() != step.arguments.get(n))
-        .boxed()
-        .collect(Collectors.toList());
-  }
-
-  /** The positions of those whose shape may change from one step to the next. */
-  public List<Integer> freeVariables() {
-    List<Value> before = entered.get(0).arguments;
-    return Lists.filter(
-        changingVariables(), n -> !before.get(n).isHandle() && !before.get(n).hasKnownShape());
-  }
-
-  /** Whether it is a slice that takes single indices and whole axes, so its size is fixed. */
-  boolean picksByValue() {
-    if (!op().equals("StridedSlice") || inputs.size() != 4) {
-      return false;
+    Operation(Body body, NodeDef node, GraphIndex index, Function<FunctionDef, Body> bodies) {
+      this.body = body;
+      this.node = node;
+      this.inputs =
+          Lists.map(Lists.filter(node.getInputList(), it -> !it.startsWith("^")), body::value);
+      this.outputs = body.outputsOf(node);
+      this.isCall = index.isCall(node);
+      boolean hasItsInputs = inputs.size() == body.definitions.inputCount(node);
+      this.rule = hasItsInputs ? Rule.usual(node) : Optional.empty();
+      List<Body> called = Lists.map(functions(index), bodies);
+      this.entered = hasItsInputs && fits(called) ? called : Collections.emptyList();
     }
-    long fixed = integer("shrink_axis_mask") | integer("ellipsis_mask") | integer("new_axis_mask");
-    fixed |= integer("begin_mask") & integer("end_mask");
-    long count = inputs.get(1).size(0);
-    return count >= 0 && count < 32 && fixed == (1L << count) - 1 && inputs.get(3).isAllOnes();
-  }
 
-  private List<FunctionDef> functions(GraphIndex index) {
-    List<String> keys = Arrays.asList("body", "cond", "f", "then_branch", "else_branch", "branches");
-    NodeDef.Builder one = NodeDef.newBuilder().setOp(op());
-    List<FunctionDef> found = index.callees(one.build());
-    for (String key : GraphIndex.isCallOp(op()) || isLoop() || isBranch() ? keys : keys.subList(0, 0)) {
-      found.addAll(index.callees(one.putAttr("f", Attrs.get(node, key)).build()));
+    public String op() {
+      return node.getOp();
     }
-    return found;
-  }
 
-  private boolean fits(List<Body> called) {
-    int given = inputs.size() - (isBranch() ? 1 : 0);
-    if (isLoop() && (called.size() != 2 || called.get(1).results.size() != 1)) {
-      return false;
+    public long integer(String key) {
+      return Attrs.get(node, key).getI();
     }
-    return called.stream().allMatch(it -> it.arguments.size() == given)
-        && called.stream()
-            .limit(isLoop() ? 1 : called.size())
-            .allMatch(it -> it.results.size() == outputs.size());
-  }
 
-  @Override
-  public String toString() {
-    return new Site(body.isFunction() ? body.function : null, node).toString();
+    public boolean isTrue(String key) {
+      return Attrs.isTrue(node.getAttrMap(), key);
+    }
+
+    public boolean isLoop() {
+      return op().endsWith("While") && Facts.of("control_flow").contains(op());
+    }
+
+    boolean isBranch() {
+      return !isLoop() && Facts.of("control_flow").contains(op());
+    }
+
+    /** Whether it is a call that is compiled already, by the author's wish or by tfxla's. */
+    boolean isCompiled() {
+      return isCall && (Marks.isCompiledCall(node) || Marks.isOurs(node));
+    }
+
+    /** Such a node is in no region, and each takes a copy. */
+    public boolean isConstant() {
+      return op().equals("Const") && node.getInputCount() == 0;
+    }
+
+    boolean has(String trait) {
+      return rule.isPresent() && rule.get().traits.containsKey(trait);
+    }
+
+    List<Value> inputsWith(String trait) {
+      return rule.map(it -> Lists.map(it.positions(trait, inputs.size()), inputs::get))
+          .orElse(Collections.emptyList());
+    }
+
+    /** The positions of a loop's variables that its body does not just hand on. */
+    public List<Integer> changingVariables() {
+      Body step = entered.get(0);
+      return IntStream.range(0, inputs.size())
+          .filter(n -> step.results.get(n).source() != step.arguments.get(n))
+          .boxed()
+          .collect(Collectors.toList());
+    }
+
+    /** The positions of those whose shape may change from one step to the next. */
+    public List<Integer> freeVariables() {
+      List<Value> before = entered.get(0).arguments;
+      return Lists.filter(
+          changingVariables(), n -> !before.get(n).isHandle() && !before.get(n).hasKnownShape());
+    }
+
+    /** Whether it is a slice that takes single indices and whole axes, so its size is fixed. */
+    boolean picksByValue() {
+      if (!op().equals("StridedSlice") || inputs.size() != 4) {
+        return false;
+      }
+      long fixed =
+          integer("shrink_axis_mask") | integer("ellipsis_mask") | integer("new_axis_mask");
+      fixed |= integer("begin_mask") & integer("end_mask");
+      long count = inputs.get(1).size(0);
+      return count >= 0 && count < 32 && fixed == (1L << count) - 1 && inputs.get(3).isAllOnes();
+    }
+
+    private List<FunctionDef> functions(GraphIndex index) {
+      List<String> keys =
+          Arrays.asList("body", "cond", "f", "then_branch", "else_branch", "branches");
+      NodeDef.Builder one = NodeDef.newBuilder().setOp(op());
+      List<FunctionDef> found = index.callees(one.build());
+      for (String key :
+          GraphIndex.isCallOp(op()) || isLoop() || isBranch() ? keys : keys.subList(0, 0)) {
+        found.addAll(index.callees(one.putAttr("f", Attrs.get(node, key)).build()));
+      }
+      return found;
+    }
+
+    private boolean fits(List<Body> called) {
+      int given = inputs.size() - (isBranch() ? 1 : 0);
+      if (isLoop() && (called.size() != 2 || called.get(1).results.size() != 1)) {
+        return false;
+      }
+      return called.stream().allMatch(it -> it.arguments.size() == given)
+          && called.stream()
+              .limit(isLoop() ? 1 : called.size())
+              .allMatch(it -> it.results.size() == outputs.size());
+    }
+
+    @Override
+    public String toString() {
+      return new Site(body.isFunction() ? body.function : null, node).toString();
+    }
   }
-}
 }

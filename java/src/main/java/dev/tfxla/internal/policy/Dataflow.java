@@ -117,7 +117,8 @@ final class Dataflow {
       it.entered.forEach(body -> spread(Fact.VARIES, Lists.map(changing, body.arguments::get)));
       // TensorFlow fails to compile a constant that loops hand on, so its users stay out too.
       Set<Value> changed = new HashSet<>(Lists.map(changing, it.outputs::get));
-      spread(Fact.UNSIZED, Lists.filter(it.outputs, out -> !changed.contains(out) && !out.isHandle()));
+      spread(
+          Fact.UNSIZED, Lists.filter(it.outputs, out -> !changed.contains(out) && !out.isHandle()));
       if (resizes.test(it.entered.get(0))) {
         spread(Fact.UNSIZED, Lists.map(it.freeVariables(), it.outputs::get));
       }
@@ -179,7 +180,7 @@ final class Dataflow {
     }
     for (Operation user : users.getOrDefault(value, Collections.emptyList())) {
       boolean isSize = fact == Fact.VARIES && user.inputsWith("sizes").contains(value);
-      if (fact == Fact.UNSIZED && user.has("shaped_by") && !user.inputsWith("shaped_by").contains(value)) {
+      if (fact == Fact.UNSIZED && isSizedByAnother(user)) {
         pending.get(Fact.VARIES).addAll(user.outputs);
       } else if (fact == Fact.UNSIZED || (isSize && !user.picksByValue())) {
         pending.get(Fact.UNSIZED).addAll(unsizedOutputs(user));
@@ -188,6 +189,19 @@ final class Dataflow {
         pending.get(fact).addAll(user.outputs);
       }
     }
+  }
+
+  /** As a product with a mask has the shape of the other factor. */
+  private static boolean isSizedByAnother(Operation user) {
+    List<Value> deciding = user.inputsWith("shaped_by");
+    if (deciding.isEmpty()
+        && user.has("rounds")
+        && user.has("keeps_shape")
+        && !user.outputs.isEmpty()) {
+      Optional<List<Long>> shape = user.outputs.get(0).shape();
+      deciding = Lists.filter(user.inputs, it -> shape.isPresent() && it.shape().equals(shape));
+    }
+    return !deciding.stream().allMatch(it -> it.is(Fact.UNSIZED));
   }
 
   private void startBackwards(Operation it) {
@@ -205,7 +219,9 @@ final class Dataflow {
       Value value = pending.remove();
       boolean isMoot = fact == Fact.COMPARED && value.is(Fact.ROUNDED);
       boolean mayHoldFloats =
-          value.isFloat() || value.type == DataType.DT_VARIANT || value.type.name().contains("COMPLEX");
+          value.isFloat()
+              || value.type == DataType.DT_VARIANT
+              || value.type.name().contains("COMPLEX");
       if (!isMoot && mayHoldFloats && value.facts.add(fact)) {
         pending.addAll(value.handedFrom);
         makerOf(value)

@@ -36,7 +36,8 @@ public final class Partition {
     Dataflow flow = new Dataflow(index, roots);
     this.isClustered = isClustered;
     this.policy = new Policy(flow, isClustered);
-    List<NodeDef> compiled = Lists.map(Lists.filter(flow.everything, Operation::isCompiled), it -> it.node);
+    List<NodeDef> compiled =
+        Lists.map(Lists.filter(flow.everything, Operation::isCompiled), it -> it.node);
     Set<String> frozen = index.reachedFrom(compiled).keySet();
     for (Operation call : Lists.filter(flow.main.operations.values(), it -> it.isCall)) {
       (canBeWhole(call) ? whole : outside).add(call);
@@ -85,7 +86,8 @@ public final class Partition {
 
   /** A guard goes inside the function, as the Python tool must put it. */
   private boolean canBeWhole(Operation call) {
-    return Lists.concat(call.inputs, call.outputs).stream().noneMatch(it -> it.type == DataType.DT_VARIANT)
+    return Lists.concat(call.inputs, call.outputs).stream()
+            .noneMatch(it -> it.type == DataType.DT_VARIANT)
         && !call.isCompiled()
         && !policy.isKeptOut(call)
         && !policy.needsGuard(call);

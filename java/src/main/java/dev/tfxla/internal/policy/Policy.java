@@ -69,18 +69,25 @@ public final class Policy {
     if (GraphIndex.isPlumbing(it.node) || Marks.isCompiledCall(it.node)) {
       return false;
     }
-    return it.entered.isEmpty() ? any(Fact.VARIES, it.outputs) : it.entered.stream().anyMatch(holdsWork);
+    return it.entered.isEmpty()
+        ? any(Fact.VARIES, it.outputs)
+        : it.entered.stream().anyMatch(holdsWork);
   }
 
   /** For a call, a loop or a branch, whatever is inside it. */
   boolean canBeWhole(Operation it) {
     boolean returnsVariable =
         !it.isLoop() && it.outputs.stream().anyMatch(out -> out.type == DataType.DT_RESOURCE);
-    if (Marks.isOurs(it.node) || any(Fact.UNSIZED, it.inputs) || returnsVariable || !hasCompiledTypes(it)) {
+    if (Marks.isOurs(it.node)
+        || any(Fact.UNSIZED, it.inputs)
+        || returnsVariable
+        || !hasCompiledTypes(it)) {
       return false;
     }
     return it.isCall
-        || (!isClustered && canGuard(it.body) && (it.isLoop() ? keepsItsRanks(it) : hasEvenBranches(it)));
+        || (!isClustered
+            && canGuard(it.body)
+            && (it.isLoop() ? keepsItsRanks(it) : hasEvenBranches(it)));
   }
 
   /** The row by which the op is compiled, unless it stays out. */
@@ -163,7 +170,8 @@ public final class Policy {
     Value first = tested.get(0);
     boolean isSmall =
         first.hasKnownShape()
-            && first.shape().get().stream().mapToDouble(n -> n).reduce(1, (a, b) -> a * b) <= MOST_CHECKED;
+            && first.shape().get().stream().mapToDouble(n -> n).reduce(1, (a, b) -> a * b)
+                <= MOST_CHECKED;
     Optional<List<Long>> values = isSmall ? first.integers() : Optional.empty();
     if (values.isPresent() && rule.test.equals("nonzero")) {
       return values.get().contains(0L);
@@ -185,7 +193,8 @@ public final class Policy {
       case "release":
         return Disagreements.RELEASES_TO_HEED;
       case "place":
-        return Arrays.asList(flow.inLoops.contains(it.body) ? "loop" : "", isClustered ? "cluster" : "");
+        return Arrays.asList(
+            flow.inLoops.contains(it.body) ? "loop" : "", isClustered ? "cluster" : "");
       case "slice":
         return Collections.nCopies(it.picksByValue() ? 1 : 0, "picks");
       case "input0":

@@ -42,9 +42,11 @@ final class Regions {
     List<NodeDef> nodes = new ArrayList<>();
     for (Operation it : body.operations.values()) {
       // A loop of Switch and Merge ops is a cycle, which ends at a node that is kept out.
-      NodeDef node = it.op().equals("NextIteration") ? it.node.toBuilder().clearInput().build() : it.node;
+      NodeDef node =
+          it.op().equals("NextIteration") ? it.node.toBuilder().clearInput().build() : it.node;
       nodes.add(node);
-      needs.put(it, Lists.map(node.getInputList(), in -> body.operations.get(GraphIndex.nodeName(in))));
+      needs.put(
+          it, Lists.map(node.getInputList(), in -> body.operations.get(GraphIndex.nodeName(in))));
       needs.get(it).removeIf(Objects::isNull);
       needs.get(it).forEach(source -> Lists.addUnder(users, source, it));
     }
@@ -69,7 +71,8 @@ final class Regions {
   private void assign() {
     Map<Operation, Integer> levels = new HashMap<>();
     for (Operation it : ordered) {
-      IntStream earliest = needs.get(it).stream().mapToInt(s -> levels.get(s) + (delays(s) ? 1 : 0));
+      IntStream earliest =
+          needs.get(it).stream().mapToInt(s -> levels.get(s) + (delays(s) ? 1 : 0));
       levels.put(it, earliest.max().orElse(0));
     }
     // Each node then moves to its first user, so that weights are read where they are needed.

@@ -27,7 +27,10 @@ import org.tensorflow.proto.OpDef;
 import org.tensorflow.proto.TensorProto;
 import org.tensorflow.proto.TensorShapeProto;
 
-/** A tensor of a function or of the main graph, with what is known of it. There is one object for each. */
+/**
+ * A tensor of a function or of the main graph, with what is known of it. There is one object for
+ * each.
+ */
 public final class Value {
   public static final long UNKNOWN = -1;
 
@@ -78,16 +81,31 @@ public final class Value {
   static Value argument(OpDef.ArgDef argument, FunctionDef.ArgAttrs attrs) {
     AttrValue recorded = attrs.getAttrOrDefault(Attrs.SHAPES, AttrValue.getDefaultInstance());
     NodeDef none = NodeDef.getDefaultInstance();
-    return new Value(argument.getName(), none, "", argument.getType(), recorded, 0, Optional::empty);
+    return new Value(
+        argument.getName(), none, "", argument.getType(), recorded, 0, Optional::empty);
   }
 
-  static Value output( String reference, NodeDef node, String name, int position, DataType type, Function<String, Value> resolve) {
+  static Value output(
+      String reference,
+      NodeDef node,
+      String name,
+      int position,
+      DataType type,
+      Function<String, Value> resolve) {
     String bare = GraphIndex.nodeName(name);
-    return new Value(reference, node, bare, type, Attrs.get(node, Attrs.SHAPES), position, () -> node.getInputList().stream().findFirst().map(resolve));
+    return new Value(
+        reference,
+        node,
+        bare,
+        type,
+        Attrs.get(node, Attrs.SHAPES),
+        position,
+        () -> node.getInputList().stream().findFirst().map(resolve));
   }
 
   static Value unknown(String reference) {
-    return output(reference, NodeDef.getDefaultInstance(), "", 0, DataType.DT_INVALID, Value::unknown);
+    return output(
+        reference, NodeDef.getDefaultInstance(), "", 0, DataType.DT_INVALID, Value::unknown);
   }
 
   /** As the exporter recorded it, with {@link #UNKNOWN} for a free axis. */

@@ -3,10 +3,12 @@ package dev.tfxla.internal.rewrite;
 import dev.tfxla.internal.Facts;
 import dev.tfxla.internal.Lists;
 import dev.tfxla.internal.graph.Attrs;
+import dev.tfxla.internal.graph.Disagreements;
 import dev.tfxla.internal.graph.GraphIndex;
 import dev.tfxla.internal.graph.Marks;
 import dev.tfxla.internal.policy.Body.Operation;
 import dev.tfxla.internal.policy.Partition;
+import java.util.Collections;
 import java.util.List;
 import java.util.Set;
 import java.util.function.Predicate;
@@ -24,9 +26,11 @@ final class Clustering {
 
   /** Has the calls of these functions inlined and clustered, where they were to be compiled. */
   static GraphIndex inPlaceOfCalls(GraphIndex index, Set<String> functions) {
-    Predicate<NodeDef> isChosen = node -> functions.contains(Attrs.get(node, "f").getFunc().getName());
+    Predicate<NodeDef> isChosen =
+        node -> functions.contains(Attrs.get(node, "f").getFunc().getName());
     List<NodeDef> calls = Lists.map(index.runnableSites(isChosen), site -> site.node);
-    Set<String> inside = index.reachedFrom(calls, isChosen.or(node -> !Marks.isCompiledCall(node))).keySet();
+    Set<String> inside =
+        index.reachedFrom(calls, isChosen.or(node -> !Marks.isCompiledCall(node))).keySet();
     GraphDef.Builder graph =
         index
             .map(
@@ -49,7 +53,9 @@ final class Clustering {
 
   /** Alone, a constant or a read of a variable would be a cluster that only copies it. */
   private static void mark(NodeDef.Builder node, boolean isCall) {
-    if (!isCall && !Facts.of("plumbing").contains(node.getOp()) && !node.containsAttr(Attrs.CLUSTER)) {
+    if (!isCall
+        && !Facts.of("plumbing").contains(node.getOp())
+        && !node.containsAttr(Attrs.CLUSTER)) {
       node.putAttr(Attrs.CLUSTER, Attrs.TRUE);
       if (Facts.of("fused_with_bias").contains(node.getOp())) {
         node.putAttr(Attrs.KEEP_APART, Attrs.TRUE);
@@ -59,10 +65,16 @@ final class Clustering {
 
   /**
    * Opts out each node that has no mark. A flag may turn clustering on for all, and on some
-   * releases a cluster takes in its neighbours. Constants stay as they are, so that twins share them.
+   * releases a cluster takes in its neighbours. Constants stay as they are, so that twins share
+   * them.
    */
   static GraphIndex sparingTheRest(GraphIndex index) {
     Set<String> compiled = index.functionsBehind(Marks::isCompiledCall);
+    boolean pins =
+        !Collections.disjoint(Facts.of("greedy_clusters"), Disagreements.RELEASES_TO_HEED)
+            && !index
+                .runnableSites(node -> Attrs.isTrue(node.getAttrMap(), Attrs.CLUSTER))
+                .isEmpty();
     return index.map(
         site ->
             site.node.getOp().equals("Const")
@@ -70,6 +82,14 @@ final class Clustering {
                     || site.node.containsAttr(Attrs.CLUSTER)
                     || site.isIn(compiled)
                 ? site.node
-                : site.node.toBuilder().putAttr(Attrs.CLUSTER, Attrs.FALSE).build());
+                : spared(site.node, pins));
+  }
+
+  private static NodeDef spared(NodeDef node, boolean pins) {
+    NodeDef.Builder spared = node.toBuilder().putAttr(Attrs.CLUSTER, Attrs.FALSE);
+    if (pins && !Facts.of("plumbing").contains(node.getOp())) {
+      spared.putAttr(Attrs.KEEP_APART, Attrs.TRUE);
+    }
+    return spared.build();
   }
 }

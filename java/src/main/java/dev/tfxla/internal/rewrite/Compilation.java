@@ -42,7 +42,8 @@ public final class Compilation {
    * {@code XlaMode.AUTO}: each node asks to be clustered, or not to be. {@code roots} finds the
    * nodes of the main graph that will run.
    */
-  public static Compilation ofClusters(GraphIndex index, Function<GraphIndex, List<NodeDef>> roots) {
+  public static Compilation ofClusters(
+      GraphIndex index, Function<GraphIndex, List<NodeDef>> roots) {
     return new Compilation(index, roots, true);
   }
 
@@ -73,11 +74,13 @@ public final class Compilation {
 
   /** Returns the names of the new functions that need a guard. */
   private List<String> mark(Body body, List<List<Operation>> regions, GraphEditor editor) {
-    Predicate<List<Operation>> needsGuard = it -> it.stream().anyMatch(partition.policy::needsGuard);
+    Predicate<List<Operation>> needsGuard =
+        it -> it.stream().anyMatch(partition.policy::needsGuard);
     Predicate<List<Operation>> isMoved = needsGuard.or(it -> !isClustered && body.isFunction());
     Lists.filter(regions, isMoved.negate()).forEach(region -> Clustering.mark(region, editor));
     List<List<Operation>> moved = Lists.filter(regions, isMoved);
-    List<String> names = moved.isEmpty() ? new ArrayList<>() : FunctionSplitter.split(body, moved, editor);
+    List<String> names =
+        moved.isEmpty() ? new ArrayList<>() : FunctionSplitter.split(body, moved, editor);
     return IntStream.range(0, names.size())
         .filter(n -> needsGuard.test(moved.get(n)))
         .mapToObj(names::get)
@@ -103,7 +106,10 @@ public final class Compilation {
     return index.map(
         site ->
             site.node.containsAttr(Attrs.TAKE_APART) && site.isIn(compiled)
-                ? site.node.toBuilder().removeAttr(Attrs.TAKE_APART).putAttr(Facts.of("share_constants").get(0), Attrs.TRUE).build()
+                ? site.node.toBuilder()
+                    .removeAttr(Attrs.TAKE_APART)
+                    .putAttr(Facts.of("share_constants").get(0), Attrs.TRUE)
+                    .build()
                 : site.node);
   }
 }

@@ -31,13 +31,18 @@ public final class CompiledCalls {
     graph.getLibraryBuilder().addAllFunction(called);
     for (OpDef.ArgDef argument : callee.getInputArgList()) {
       NodeDef.Builder fed = graph.addNodeBuilder().setName("fed" + call.getInputCount());
-      call.addInput(fed.setOp("Placeholder").putAttr("dtype", Attrs.type(argument.getType())).getName());
+      call.addInput(
+          fed.setOp("Placeholder").putAttr("dtype", Attrs.type(argument.getType())).getName());
     }
     Compilation compilation =
-        Compilation.ofCalls(new GraphIndex(graph.addNode(call).build()), it -> it.graph.getNodeList());
-    Map<String, FunctionDef> made = compilation.graph.reachedFrom(compilation.graph.graph.getNodeList());
+        Compilation.ofCalls(
+            new GraphIndex(graph.addNode(call).build()), it -> it.graph.getNodeList());
+    Map<String, FunctionDef> made =
+        compilation.graph.reachedFrom(compilation.graph.graph.getNodeList());
     FunctionDef outermost =
-        compilation.partition.whole.isEmpty() ? made.remove(callee.getName()) : wrapperOf(made.get(callee.getName()));
+        compilation.partition.whole.isEmpty()
+            ? made.remove(callee.getName())
+            : wrapperOf(made.get(callee.getName()));
     return NativeFunctions.create(function.signature(), outermost, new ArrayList<>(made.values()));
   }
 
@@ -50,7 +55,9 @@ public final class CompiledCalls {
         function -> {
           FunctionDef.Builder copy = function.toBuilder().clearNodeDef();
           copy.getSignatureBuilder().setName(rename.apply(function.getSignature().getName()));
-          function.getNodeDefList().forEach(node -> copy.addNodeDef(Attrs.retargeted(node, rename)));
+          function
+              .getNodeDefList()
+              .forEach(node -> copy.addNodeDef(Attrs.retargeted(node, rename)));
           return copy.build();
         });
   }
@@ -64,7 +71,8 @@ public final class CompiledCalls {
     while (taken.contains(name)) {
       name += "_";
     }
-    NodeDef.Builder call = Attrs.callTo(callee).setName(name).putAttr(Attrs.MUST_COMPILE, Attrs.TRUE);
+    NodeDef.Builder call =
+        Attrs.callTo(callee).setName(name).putAttr(Attrs.MUST_COMPILE, Attrs.TRUE);
     callee.getInputArgList().forEach(argument -> call.addInput(argument.getName()));
     FunctionDef.Builder wrapper =
         FunctionDef.newBuilder()

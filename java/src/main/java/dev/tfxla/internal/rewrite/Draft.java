@@ -65,7 +65,12 @@ final class Draft {
   }
 
   void addResult(String name, DataType type, String tensor) {
-    function.putRet(name, tensor).getSignatureBuilder().addOutputArgBuilder().setName(name).setType(type);
+    function
+        .putRet(name, tensor)
+        .getSignatureBuilder()
+        .addOutputArgBuilder()
+        .setName(name)
+        .setType(type);
   }
 
   /** Has a call wait for this node, although no result needs it. */

@@ -85,7 +85,8 @@ final class FunctionSplitter {
     Part(int number, List<Operation> region) {
       callee = editor.add(original, String.valueOf(number), FunctionDef.getDefaultInstance());
       callee.function.putAttr(Attrs.MUST_COMPILE, Attrs.TRUE).putAttr(Attrs.NO_INLINE, Attrs.TRUE);
-      boolean isStateful = region.stream().anyMatch(it -> editor.definitions.of(it.op()).getIsStateful());
+      boolean isStateful =
+          region.stream().anyMatch(it -> editor.definitions.of(it.op()).getIsStateful());
       callee.function.getSignatureBuilder().setIsStateful(isStateful);
       for (Operation it : region) {
         partOf.put(it.node.getName(), this);
@@ -102,7 +103,8 @@ final class FunctionSplitter {
       } else if (outputs.putIfAbsent(reference, outputs.size()) == null) {
         Value value = original.value(reference);
         callee.addResult("tfxla_out_" + outputs.size(), value.type, reference);
-        AttrValue.Builder shapes = call.getAttrOrDefault(Attrs.SHAPES, AttrValue.getDefaultInstance()).toBuilder();
+        AttrValue.Builder shapes =
+            call.getAttrOrDefault(Attrs.SHAPES, AttrValue.getDefaultInstance()).toBuilder();
         call.putAttr(Attrs.SHAPES, shapes.mergeFrom(Attrs.shapes(value.shape())).build());
       }
       return call.getName() + ":output:" + outputs.get(reference);

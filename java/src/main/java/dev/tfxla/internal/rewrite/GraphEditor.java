@@ -74,6 +74,6 @@ final class GraphEditor {
   }
 
   private static FunctionDef built(Draft draft) {
-    return draft.function.clone().addAllNodeDef(draft.builtNodes()).build();
+    return draft.function.build().toBuilder().addAllNodeDef(draft.builtNodes()).build();
   }
 }

@@ -10,7 +10,9 @@ import java.util.List;
 import java.util.stream.IntStream;
 import org.tensorflow.proto.DataType;
 
-/** Builds the condition of each guard: a scalar that is true where XLA gives TensorFlow's answer. */
+/**
+ * Builds the condition of each guard: a scalar that is true where XLA gives TensorFlow's answer.
+ */
 final class GuardConditions {
   private static final DataType BOOL = NodeMaker.BOOL;
   private static final DataType INT32 = NodeMaker.INT32;
@@ -47,12 +49,14 @@ final class GuardConditions {
     String size = make.joining("Pack", INT32, Collections.singletonList(count));
     String edges = make.op("Mul", INT32, make.constant(INT32, new long[] {1, 2}, 0, 1), size);
     String flat = make.op("Reshape", value.type, value.reference, make.vector(-1));
-    String cut = make.slice(make.op("Pad", value.type, flat, edges), value.type, make.vector(0), size);
+    String cut =
+        make.slice(make.op("Pad", value.type, flat, edges), value.type, make.vector(0), size);
     return make.op("Reshape", value.type, cut, shapeOf(like));
   }
 
   private String allOf(String booleans) {
-    return make.op("All", make.op("Reshape", BOOL, booleans, make.vector(-1)), make.scalar(0, INT32));
+    return make.op(
+        "All", make.op("Reshape", BOOL, booleans, make.vector(-1)), make.scalar(0, INT32));
   }
 
   private String test(String test, Operation it, Value value) {
@@ -122,7 +126,8 @@ final class GuardConditions {
   }
 
   private String limitsOfTuples(Operation it, Value indices) {
-    String shape = it.op().equals("ScatterNd") ? asInt32(it.inputs.get(2)) : shapeOf(it.inputs.get(0));
+    String shape =
+        it.op().equals("ScatterNd") ? asInt32(it.inputs.get(2)) : shapeOf(it.inputs.get(0));
     List<String> depth = Collections.singletonList(make.sizeAt(shapeOf(indices), -1));
     return make.slice(shape, INT32, make.vector(0), make.joining("Pack", INT32, depth));
   }
@@ -139,14 +144,17 @@ final class GuardConditions {
   /** Whether each single index of a slice is inside its axis, counted from the front. */
   private String picks(Operation it, Value begin) {
     int[] specs =
-        IntStream.range(0, (int) begin.size(0)).filter(n -> !hasBit(it, "new_axis_mask", n)).toArray();
+        IntStream.range(0, (int) begin.size(0))
+            .filter(n -> !hasBit(it, "new_axis_mask", n))
+            .toArray();
     List<String> conditions = new ArrayList<>();
     boolean isAfterEllipsis = false;
     for (int axis = 0; axis < specs.length; axis++) {
       isAfterEllipsis |= hasBit(it, "ellipsis_mask", specs[axis]);
       if (hasBit(it, "shrink_axis_mask", specs[axis])) {
         String index = make.valueAt(begin.reference, begin.type, make.scalar(specs[axis], INT32));
-        String size = make.sizeAt(shapeOf(it.inputs.get(0)), isAfterEllipsis ? axis - specs.length : axis);
+        String size =
+            make.sizeAt(shapeOf(it.inputs.get(0)), isAfterEllipsis ? axis - specs.length : axis);
         conditions.add(indexes(index, begin.type, size));
       }
     }

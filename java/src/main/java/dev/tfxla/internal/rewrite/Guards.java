@@ -55,25 +55,37 @@ final class Guards {
   /** An If would put a Switch on each weight, or keep the fallback on one device. */
   private Draft dispatching(Body plain) {
     Draft draft = editor.add(plain, "guarded", FunctionDef.getDefaultInstance());
-    draft.function.getSignatureBuilder().setIsStateful(plain.function.getSignature().getIsStateful());
-    List<String> arguments = Lists.map(plain.arguments, it -> draft.addArgument(it.reference, it.type));
+    draft
+        .function
+        .getSignatureBuilder()
+        .setIsStateful(plain.function.getSignature().getIsStateful());
+    List<String> arguments =
+        Lists.map(plain.arguments, it -> draft.addArgument(it.reference, it.type));
     NodeMaker make = new NodeMaker(draft);
     Draft withFlag = withFlag(plain);
     withFlag.function.putAttr(Attrs.MUST_COMPILE, Attrs.TRUE).putAttr(Attrs.NO_INLINE, Attrs.TRUE);
     List<String> answers =
-        draft.outputs(draft.call("tfxla_compiled", withFlag, arguments).putAttr(Attrs.MUST_COMPILE, Attrs.TRUE));
+        draft.outputs(
+            draft
+                .call("tfxla_compiled", withFlag, arguments)
+                .putAttr(Attrs.MUST_COMPILE, Attrs.TRUE));
     String flag = answers.remove(answers.size() - 1);
-    List<String> ways = draft.outputs(make.node("Switch", flag, flag).putAttr("T", Attrs.type(BOOL)));
+    List<String> ways =
+        draft.outputs(make.node("Switch", flag, flag).putAttr("T", Attrs.type(BOOL)));
     String onFailure = "^" + GraphIndex.nodeName(make.op("Identity", BOOL, ways.get(0)));
-    NodeDef.Builder again = draft.call("tfxla_uncompiled", editor.edit(plain), Lists.plus(arguments, onFailure));
+    NodeDef.Builder again =
+        draft.call("tfxla_uncompiled", editor.edit(plain), Lists.plus(arguments, onFailure));
     String redone = make.op("Identity", BOOL, ways.get(0), "^" + again.getName());
-    draft.addControlResult(GraphIndex.nodeName(make.joining("Merge", BOOL, Arrays.asList(ways.get(1), redone))));
+    draft.addControlResult(
+        GraphIndex.nodeName(make.joining("Merge", BOOL, Arrays.asList(ways.get(1), redone))));
     List<String> seconds = draft.outputs(again);
     for (int n = 0; n < answers.size(); n++) {
       OpDef.ArgDef result = plain.function.getSignature().getOutputArg(n);
-      NodeDef.Builder gate = make.node("Switch", answers.get(n), flag).putAttr("T", Attrs.type(result.getType()));
+      NodeDef.Builder gate =
+          make.node("Switch", answers.get(n), flag).putAttr("T", Attrs.type(result.getType()));
       List<String> either = Arrays.asList(draft.outputs(gate).get(1), seconds.get(n));
-      draft.addResult(result.getName(), result.getType(), make.joining("Merge", result.getType(), either));
+      draft.addResult(
+          result.getName(), result.getType(), make.joining("Merge", result.getType(), either));
     }
     return draft;
   }
@@ -160,14 +172,21 @@ final class Guards {
     GuardConditions conditions = new GuardConditions(copy);
     String soFar = copy.addArgument(FLAG + "_so_far", BOOL);
     copy.function.clearRet().getSignatureBuilder().clearOutputArg();
-    copy.addResult(FLAG, BOOL, conditions.every(Arrays.asList(soFar, conditions.isTrue(test.results.get(0)))));
+    copy.addResult(
+        FLAG, BOOL, conditions.every(Arrays.asList(soFar, conditions.isTrue(test.results.get(0)))));
     return copy;
   }
 
   private Draft copyOf(Body source, String role) {
     Draft copy = editor.add(source, role, source.function);
-    // These describe the original, and Grappler would swap the copy for a function of its interface.
-    Stream.of("_input_shapes", "api_implements", "api_preferred_device", Attrs.NO_INLINE, Attrs.MUST_COMPILE)
+    // These describe the original, and Grappler would swap the copy for a function of its
+    // interface.
+    Stream.of(
+            "_input_shapes",
+            "api_implements",
+            "api_preferred_device",
+            Attrs.NO_INLINE,
+            Attrs.MUST_COMPILE)
         .forEach(copy.function::removeAttr);
     return copy;
   }
@@ -180,7 +199,8 @@ final class Guards {
     all.getListBuilder().addType(BOOL);
     node.putAttr(types, all.build());
     for (String key : Arrays.asList("output_shapes", Attrs.SHAPES)) {
-      AttrValue.Builder shapes = old.getAttrOrDefault(key, AttrValue.getDefaultInstance()).toBuilder();
+      AttrValue.Builder shapes =
+          old.getAttrOrDefault(key, AttrValue.getDefaultInstance()).toBuilder();
       if (shapes.getList().getShapeCount() > 0) {
         shapes.getListBuilder().addShapeBuilder();
         node.putAttr(key, shapes.build());

@@ -70,12 +70,15 @@ final class NodeMaker {
   }
 
   String cast(String tensor, DataType from, DataType to) {
-    return first(node("Cast", tensor).putAttr("SrcT", Attrs.type(from)).putAttr("DstT", Attrs.type(to)));
+    return first(
+        node("Cast", tensor).putAttr("SrcT", Attrs.type(from)).putAttr("DstT", Attrs.type(to)));
   }
 
   String slice(String tensor, DataType type, String begin, String size) {
     return first(
-        node("Slice", tensor, begin, size).putAttr("T", Attrs.type(type)).putAttr("Index", Attrs.type(INT32)));
+        node("Slice", tensor, begin, size)
+            .putAttr("T", Attrs.type(type))
+            .putAttr("Index", Attrs.type(INT32)));
   }
 
   /** One value of a vector. A negative position counts from the end. */
@@ -94,7 +97,9 @@ final class NodeMaker {
   }
 
   NodeDef.Builder node(String op, String... inputs) {
-    return draft.add(beside.getName() + "/" + op, op, Arrays.asList(inputs)).setDevice(beside.getDevice());
+    return draft
+        .add(beside.getName() + "/" + op, op, Arrays.asList(inputs))
+        .setDevice(beside.getDevice());
   }
 
   private String first(NodeDef.Builder node) {

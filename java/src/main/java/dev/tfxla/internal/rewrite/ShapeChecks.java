@@ -57,7 +57,10 @@ final class ShapeChecks {
     DataType type = it.outputs.get(0).type;
     NodeDef.Builder original =
         draft.add(it.node.getName() + UNCHECKED, it.op(), it.node.getInputList());
-    String result = draft.outputs(original.setDevice(it.node.getDevice()).putAllAttr(it.node.getAttrMap())).get(0);
+    String result =
+        draft
+            .outputs(original.setDevice(it.node.getDevice()).putAllAttr(it.node.getAttrMap()))
+            .get(0);
     Function<Value, String> shape = value -> make.op("Shape", value.type, value.reference);
     String size = make.op("Shape", type, result);
     if (pairs.isEmpty()) {
@@ -83,7 +86,8 @@ final class ShapeChecks {
         || IntStream.range(-given.shape().get().size(), 0)
             .filter(axis -> given.size(axis) != 1)
             .anyMatch(
-                axis -> !new Axis(given, axis).isKnownToBe(new Axis(broadcast.outputs.get(0), axis)));
+                axis ->
+                    !new Axis(given, axis).isKnownToBe(new Axis(broadcast.outputs.get(0), axis)));
   }
 
   private static List<List<Axis>> equalAxes(Operation product) {

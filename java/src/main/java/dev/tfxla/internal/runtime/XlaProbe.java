@@ -86,7 +86,12 @@ public final class XlaProbe {
                 .addNodeDef(sine)
                 .putRet("y", "sine:y:0"));
     graph.addNodeBuilder().setName("x").setOp("Placeholder").putAttr("dtype", type);
-    graph.addNode(Attrs.callTo(signature).putAttr(Attrs.MUST_COMPILE, Attrs.TRUE).setName("probe").addInput("x").setDevice(device));
+    graph.addNode(
+        Attrs.callTo(signature)
+            .putAttr(Attrs.MUST_COMPILE, Attrs.TRUE)
+            .setName("probe")
+            .addInput("x")
+            .setDevice(device));
     return graph.build();
   }
 }

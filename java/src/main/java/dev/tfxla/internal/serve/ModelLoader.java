@@ -240,7 +240,8 @@ public final class ModelLoader {
   }
 
   private void explainWhyNothingCompiles(XlaDispatcher dispatcher) {
-    List<Operation> keptOut = new Partition(saved, saved.nodesOf(dispatcher.loaded), mode == XlaMode.AUTO).kept();
+    List<Operation> keptOut =
+        new Partition(saved, saved.nodesOf(dispatcher.loaded), mode == XlaMode.AUTO).kept();
     if (!keptOut.isEmpty()) {
       String reason =
           "nothing is left to compile once these, and the loops and branches around them, are kept"

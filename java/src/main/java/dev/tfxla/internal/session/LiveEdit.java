@@ -84,7 +84,9 @@ final class LiveEdit {
     List<Operation> kept = Lists.filter(partition.kept(), it -> !SideEffects.leavesState(it.node));
     if (!partition.hasWorkForXla() && !kept.isEmpty()) {
       // Each SavedModel has ops on strings, for the names of its checkpoint's files.
-      kept.sort(Comparator.comparing(it -> it.inputs.stream().anyMatch(in -> in.type == DataType.DT_STRING)));
+      kept.sort(
+          Comparator.comparing(
+              it -> it.inputs.stream().anyMatch(in -> in.type == DataType.DT_STRING)));
       throw Failure.XLA_FAILED.of(
           "XLA was not turned on, since this graph has nothing that it is known to compile without changing an answer. These stay outside XLA: %s. Run the Session as it is, or try XlaMode.COMPILE, which can put a guard around more ops.",
           Text.list(kept));

@@ -44,6 +44,7 @@ def assert_keeps_its_outcomes(jvms, name, calls):
     return after
 
 
+@pytest.mark.long
 def test_wav2vec2_on_speech_and_on_silence(jvms):
     with skipping_where_unavailable():
         audio, words = speech.clip("0880")

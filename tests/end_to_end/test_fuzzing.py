@@ -111,6 +111,14 @@ def tester(jvms):
         yield tester
 
 
+def test_rare_models_keep_their_answers_on_every_route(tester):
+    assert {recipe: faults for recipe in RARE if (faults := tester.faults(recipe))} == {}
+    for route in ("add", "COMPILE", "AUTO", "enable", "XlaModel", "buckets"):
+        assert tester.counts[route][COMPILED], route
+
+
+@pytest.mark.slow
+@pytest.mark.long
 def test_generated_models_keep_their_answers_on_every_route(tester):
     found = {n: tester.faults(numbered(n), most=ROUTES_TO_A_CASE) for n in MODEL_CASES}
     found |= {recipe: tester.faults(recipe) for recipe in RARE}

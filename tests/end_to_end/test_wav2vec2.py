@@ -72,6 +72,7 @@ def test_padding_is_refused_since_it_normalises_over_time(jvms):
         jvms.cpu().call(pad_audio, exported("wav2vec2").folder)
 
 
+@pytest.mark.long
 def test_transcribes_on_the_oldest_release(jvms, folder, clip):
     run("tfxla-rewrite", folder, "--target", "0.4.0")
     assert_transcribes(jvms.cpu("0.4.0"), folder, clip)

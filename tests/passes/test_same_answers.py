@@ -22,7 +22,10 @@ DIFFERING = {
 def test_add_compiles_around_what_xla_would_change(java, loadable, name):
     model = loadable(name)
     report = rewrite(model.folder, add=True)
-    assert any(f"{DIFFERING.get(name, 'Assert')} in the" in text for text in report.warnings)
+    if name in DIFFERING:
+        assert any(f"{DIFFERING[name]} in the" in text for text in report.warnings)
+    else:
+        assert "guarded" in {edit.kind for edit in report.edits}
     run = java.call(observe, model.folder, model.inputs)
     assert run.used_xla
     model.check(run.outputs)

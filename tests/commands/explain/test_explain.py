@@ -132,6 +132,7 @@ def test_frozen_encoder_on_audio_of_varying_length(explain, tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_runaway_code_generation_is_narrowed_down(explain, tmp_path, monkeypatch):
     def measure(it, subject):  # as it is, it would compile for minutes
         if it.dump.parent.name == "1-the-model-as-it-is":

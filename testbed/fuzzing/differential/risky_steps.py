@@ -284,7 +284,10 @@ def invalid_branch(c: Context, x: Tensor) -> Tensor:
     v = tf.reshape(_values(c), [-1])
     any_length = [tf.TensorSpec([None], v.dtype)]  # or the export would fail
     hidden = tf.function(lambda it: it + 1, input_signature=any_length, autograph=False)(v)
-    invalid = c.pick(lambda: tf.reshape(hidden, [7]), lambda: hidden + tf.ones([7], v.dtype))
+    # After a reshape straight to [7], Grappler would take that for the size in both branches.
+    invalid = c.pick(
+        lambda: tf.reshape(hidden, [7, -1])[:, 0], lambda: hidden + tf.ones([7], v.dtype)
+    )
     is_taken = c.pick(lambda: first_value(v) > HIGHEST, lambda: tf.equal(tf.size(hidden), 7))()
     return _with_all(c, x, tf.cond(is_taken, invalid, lambda: v * 2))
 

@@ -18,7 +18,7 @@ ODD = (
     *([0, 0, 0, 0], [3, -2, 3, 0], [1, 2, 99, 1], [-1, -60, 2, 3], [1, np.nan, 3, 2]),
     *([256.5, -1.5, 3e9, 1], [41, 82, 164, 0.7], [0.9, 0.7, 1, 200], [2, np.inf, -np.inf, 1]),
 )
-ANOTHER_WIDTH = {"multiplied": [1, 2, 3], "spread": [1, 2]}
+ANOTHER_WIDTH = {"multiplied": [1, 2, 3], "spread": [1, 2], "from_nothing": [1, 2]}
 ROUTES = [
     *((DEFAULT_VERSION, route) for route in ("enable", "AUTO", "COMPILE")),
     *((release.version, "add") for release in RELEASES),
@@ -79,7 +79,7 @@ def test_each_hazard_keeps_its_outcomes(java, loadable, route):
     source, result = prepared(loadable, "hazards", route)
     failing = java.call(compare_hazards, source.folder, result.folder, route)
     refusing = {"looked_up", "gathered", "tallied", "divided", "multiplied", "spread", "chased"}
-    assert failing == {*refusing, "checked", "serving_default", "last_positive"}
+    assert failing == {*refusing, "checked", "serving_default", "last_positive", "from_nothing"}
 
 
 def compare_loops(source, result, route, x):

@@ -39,6 +39,7 @@ def one(kind, seed=0, **options):
 RARE = (
     one("windows", 2865, shape=(3, 4, 1, 3)),
     one("gather", 1),
+    numbered(1179),  # on NaN, oneDNN's fused Relu6 differs from a lone one
     one("dense", free_axes=(0,), bucket_mode="COMPILE"),
     Recipe((Step("convolution", 2525, marked=True),), shape=(3, 4, 6), is_tf1=True),
     one("convolution", 1, shape=(3, 5, 6, 4), free_axes=(0,)),

@@ -221,7 +221,7 @@ def kept(c: Context, x: Tensor) -> Tensor:
 def distinct(c: Context, x: Tensor) -> Tensor:
     ids = tf.reshape(_ids(c), [-1])
     if c.pick(True, True, False):
-        ids = tf.boolean_mask(ids, ids != -LOWEST)
+        ids = tf.boolean_mask(ids, tf.not_equal(ids, -LOWEST))
     found = tf.unique(ids)[0]
     return _with_all(c, x, c.pick(lambda: found, lambda: found * 2 + tf.size(found))())
 
@@ -285,8 +285,9 @@ def invalid_branch(c: Context, x: Tensor) -> Tensor:
     any_length = [tf.TensorSpec([None], v.dtype)]  # or the export would fail
     hidden = tf.function(lambda it: it + 1, input_signature=any_length, autograph=False)(v)
     # After a reshape straight to [7], Grappler would take that for the size in both branches.
+    rows, length = tf.constant([7, -1]), tf.constant([7])  # out here, the export cannot see them
     invalid = c.pick(
-        lambda: tf.reshape(hidden, [7, -1])[:, 0], lambda: hidden + tf.ones([7], v.dtype)
+        lambda: tf.reshape(hidden, rows)[:, 0], lambda: hidden + tf.tile(v[:1], length)
     )
     is_taken = c.pick(lambda: first_value(v) > HIGHEST, lambda: tf.equal(tf.size(hidden), 7))()
     return _with_all(c, x, tf.cond(is_taken, invalid, lambda: v * 2))

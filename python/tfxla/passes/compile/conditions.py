@@ -103,7 +103,10 @@ class Conditions(Builder):
         shape = self._sizes(it, 2) if it.node.op == "ScatterNd" else self._table_shape(it)
         depth = self.size_at(self.op("Shape", indices, T=dtype), -1)
         length = self.op("Pack", depth, T=INT32, N=1)
-        return self.op("Slice", shape, self.constant([0]), length, T=INT32, Index=INT32)
+        limits = self.op("Slice", shape, self.constant([0]), length, T=INT32, Index=INT32)
+        # TensorFlow takes no index into an empty table, whichever of its axes is empty.
+        least = self.op("Min", shape, self.constant(0), T=INT32)
+        return self.op("Mul", limits, self.op("Sign", least, T=INT32), T=INT32)
 
     def _same_batches(self, it: Operation, indices: str, dtype: attrs.DType) -> list[str]:
         found = []

@@ -8,7 +8,6 @@ import dev.tfxla.internal.graph.Disagreements;
 import dev.tfxla.internal.graph.GraphIndex;
 import dev.tfxla.internal.graph.Marks;
 import dev.tfxla.internal.policy.Body.Operation;
-import java.util.Arrays;
 import java.util.Collection;
 import java.util.Collections;
 import java.util.HashMap;
@@ -193,8 +192,7 @@ public final class Policy {
       case "release":
         return Disagreements.RELEASES_TO_HEED;
       case "place":
-        return Arrays.asList(
-            flow.inLoops.contains(it.body) ? "loop" : "", isClustered ? "cluster" : "");
+        return Collections.nCopies(flow.inLoops.contains(it.body) ? 1 : 0, "loop");
       case "slice":
         return Collections.nCopies(it.picksByValue() ? 1 : 0, "picks");
       case "input0":
@@ -221,7 +219,6 @@ public final class Policy {
     words.put("ranked", value.shape().isPresent());
     words.put("rows", value.isKnownFrom(1));
     words.put("known", value.hasKnownShape());
-    words.put("image", value.shape().filter(shape -> shape.size() >= 4).isPresent());
     words.put("scalar", value.shape().filter(List::isEmpty).isPresent());
     words.values().removeIf(holds -> !holds);
     return words.keySet();

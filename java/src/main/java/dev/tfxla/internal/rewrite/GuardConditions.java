@@ -129,7 +129,10 @@ final class GuardConditions {
     String shape =
         it.op().equals("ScatterNd") ? asInt32(it.inputs.get(2)) : shapeOf(it.inputs.get(0));
     List<String> depth = Collections.singletonList(make.sizeAt(shapeOf(indices), -1));
-    return make.slice(shape, INT32, make.vector(0), make.joining("Pack", INT32, depth));
+    String limits = make.slice(shape, INT32, make.vector(0), make.joining("Pack", INT32, depth));
+    // TensorFlow takes no index into an empty table, whichever of its axes is empty.
+    String least = make.op("Min", INT32, shape, make.scalar(0, INT32));
+    return make.op("Mul", INT32, limits, make.op("Sign", INT32, least));
   }
 
   private String withSameBatches(String inRange, Operation it, Value indices) {

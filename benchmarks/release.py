@@ -37,7 +37,7 @@ _WINNERS = {
     "resnext": ("folded", "cached weights", False, False),
 }
 _CHOOSE = """
-from tfxla.commands.tune import by_layer, command, search
+from tfxla.commands.tune import by_layer, caveats, command, search
 from tfxla.commands.tune.candidates import Candidate
 from tfxla.commands.tune.confirmation import Verdict
 from tfxla.commands.tune.forms import Form
@@ -52,6 +52,7 @@ def choose(self):
     return Verdict((), self._pace, winner=self._runner.start(winner, 600))
 
 search.Search.run, command.confirm = choose, lambda baseline, verdict, budget: verdict
+caveats.of_search = lambda verdict: ()
 """
 _Loader = tuple[Callable[[], Any], Path | None]
 """What loads a model in the child, and the folder whose plan that child starts with."""

@@ -75,7 +75,7 @@ def _race_tuned(name: str, checkouts: Sequence[Checkout]) -> float:
         folders = [Path(scratch, str(number)) for number in range(len(checkouts))]
         for checkout, folder in zip(checkouts, folders, strict=True):
             command = "tfxla", "tune", exported(name).folder, "--inputs", inputs, "-o", folder
-            checkout.run(*command, prelude=_CHOOSE.format((name, _WINNERS[name])))
+            checkout.run(*command, "--json", prelude=_CHOOSE.format((name, _WINNERS[name])))
         return _race(name, "tuned", checkouts, [(partial(LibraryModel, it), it) for it in folders])
 
 

@@ -18,6 +18,7 @@ import java.util.function.Predicate;
 import org.tensorflow.proto.FunctionDef;
 import org.tensorflow.proto.GraphDef;
 import org.tensorflow.proto.NodeDef;
+import org.tensorflow.proto.NodeDefOrBuilder;
 import org.tensorflow.proto.SignatureDef;
 import org.tensorflow.proto.TensorInfo;
 
@@ -64,7 +65,7 @@ public final class GraphIndex {
   }
 
   /** Whether the node only hands on a tensor, and so is no work for XLA. */
-  public static boolean isPlumbing(NodeDef node) {
+  public static boolean isPlumbing(NodeDefOrBuilder node) {
     return Facts.of("plumbing").contains(node.getOp());
   }
 

@@ -53,9 +53,7 @@ final class Clustering {
 
   /** Alone, a constant or a read of a variable would be a cluster that only copies it. */
   private static void mark(NodeDef.Builder node, boolean isCall) {
-    if (!isCall
-        && !Facts.of("plumbing").contains(node.getOp())
-        && !node.containsAttr(Attrs.CLUSTER)) {
+    if (!isCall && !GraphIndex.isPlumbing(node) && !node.containsAttr(Attrs.CLUSTER)) {
       node.putAttr(Attrs.CLUSTER, Attrs.TRUE);
       if (Facts.of("fused_with_bias").contains(node.getOp())) {
         node.putAttr(Attrs.KEEP_APART, Attrs.TRUE);
@@ -87,7 +85,7 @@ final class Clustering {
 
   private static NodeDef spared(NodeDef node, boolean pins) {
     NodeDef.Builder spared = node.toBuilder().putAttr(Attrs.CLUSTER, Attrs.FALSE);
-    if (pins && !Facts.of("plumbing").contains(node.getOp())) {
+    if (pins && !GraphIndex.isPlumbing(node)) {
       spared.putAttr(Attrs.KEEP_APART, Attrs.TRUE);
     }
     return spared.build();

@@ -14,13 +14,14 @@ from pathlib import Path
 from testbed.fuzzing.cases import READ, READERS, REFUSED, run_cases
 from testbed.fuzzing.differential import long_run
 from testbed.fuzzing.differential.routes import NAMES
+from testbed.fuzzing.proofs import running
 from testbed.fuzzing.python_readers import MODELS
 from testbed.models import exported
 from tfxla import Runtime, TfxlaError
 
 _MOST_SECONDS, _MOST_BYTES = 30, 4e9
-_ANSWERS = "answers"
-_KINDS = (*READERS, _ANSWERS)
+_ANSWERS, _PROOFS = "answers", "proofs"
+_KINDS = (*READERS, _ANSWERS, _PROOFS)
 
 parser = argparse.ArgumentParser(prog="./dev fuzz", description=__doc__)
 parser.add_argument("kind", nargs="*", help=f"any of {', '.join(_KINDS)} (default: all)")
@@ -85,5 +86,12 @@ def fuzz_answers() -> int:
     return long_run.run(numbers(), settings)
 
 
-found = [fuzz_answers() if kind == _ANSWERS else fuzz_reader(kind) for kind in args.kind or _KINDS]
+def fuzz(kind: str) -> int:
+    if kind == _PROOFS:
+        print(f"{_PROOFS}, from case {args.first}", flush=True)
+        return running.run(numbers())
+    return fuzz_answers() if kind == _ANSWERS else fuzz_reader(kind)
+
+
+found = [fuzz(kind) for kind in args.kind or _KINDS]
 sys.exit(any(found))

@@ -56,6 +56,12 @@ RARE = (
         bucket_mode="COMPILE",
     ),
 )
+# What long runs found, with the routes that had it wrong.
+FOUND = {
+    "a branch that fails for sizes that it does not record": (4684, "add", "COMPILE"),
+    "NaN through a float64 convolution in groups": (3321, "AUTO", "add"),
+    "a constant that Grappler takes for a bias": (4601, "COMPILE", "add"),
+}
 _MUST_FAIL = "answers, but must fail"
 # What that commit gets wrong: a recipe, a route, and words of the fault.
 ONCE_WRONG = {
@@ -118,11 +124,16 @@ def test_rare_models_keep_their_answers_on_every_route(tester):
         assert tester.counts[route][COMPILED], route
 
 
+@pytest.mark.parametrize("name", FOUND)
+def test_what_long_runs_found_is_mended(tester, name):
+    number, *routes = FOUND[name]
+    assert tester.faults(numbered(number), routes) == {}
+
+
 @pytest.mark.slow
 @pytest.mark.long
 def test_generated_models_keep_their_answers_on_every_route(tester):
     found = {n: tester.faults(numbered(n), most=ROUTES_TO_A_CASE) for n in MODEL_CASES}
-    found |= {recipe: tester.faults(recipe) for recipe in RARE}
     assert {case: faults for case, faults in found.items() if faults} == {}
     counts = tester.counts
     assert [route for route in NAMES if not counts[route][SAME]] == []

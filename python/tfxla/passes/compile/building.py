@@ -54,7 +54,7 @@ def _check(partition: Partition) -> list[Edit]:
             )
         elif rule and rule.test == "unfused" and policy.can_guard(it.body) and not _is_apart(it):
             interrupt(it.site)
-            reason = "XLA cannot compile oneDNN's fused layer norm"
+            reason = "XLA cannot compile what Grappler would fuse it into"
             edits.append(
                 Edit("kept_apart", it.site.place, f"put an Identity before the {op}", reason)
             )

@@ -44,6 +44,7 @@ class Policy:
         self.holds_kept: Callable[[Body], bool] = self._for_any(self.is_kept_out)
         self.holds_guard: Callable[[Body], bool] = self._for_any(self.needs_guard)
         self.holds_work: Callable[[Body], bool] = self._for_any(self.is_work)
+        self._holds_free_sizes: Callable[[Body], bool] = self._for_any(self._has_free_sizes)
 
     def is_kept_out(self, operation: Operation) -> bool:
         return self.verdict(operation).why_out is not None
@@ -130,8 +131,9 @@ class Policy:
 
     def _has_even_branches(self, branch: Operation) -> bool:
         # XLA compiles all branches, although the model may have one for each kind of shape.
-        inputs = (it for it in branch.inputs if self.flow.type_of(it) != "resource")
-        if branch.body not in self.flow.in_loops and not all(it.has_known_shape for it in inputs):
+        if branch.body not in self.flow.in_loops and (
+            any(map(self._is_free, branch.inputs)) or any(map(self._holds_free_sizes, branch.entered))
+        ):
             return False
         may_resize = any(map(self.flow.resizes, branch.entered))
         return "variant" not in branch.output_types and all(
@@ -140,6 +142,12 @@ class Policy:
             and (results[0].has_known_shape or not may_resize)
             for results in zip(*map(results_of, branch.entered), strict=True)
         )
+
+    def _has_free_sizes(self, it: Operation) -> bool:
+        return any(map(self._is_free, it.outputs)) or any(map(self._holds_free_sizes, it.entered))
+
+    def _is_free(self, tensor: Tensor) -> bool:
+        return self.flow.type_of(tensor) != "resource" and not tensor.has_known_shape
 
     def _has_compiled_types(self, it: Operation) -> bool:
         # An assertion's other inputs are only its message.

@@ -298,10 +298,21 @@ public final class XlaOptions {
      * for {@code maxWait}, whichever comes first, and beyond that only while the cores are taken.
      * Calls of different lengths share a batch only within one bucket of an {@link XlaAxis}.
      *
-     * <p>Loading refuses a model that mixes rows, or in which no signature's calls can be merged.
+     * <p>Calls are merged only where the graph proves that no row can affect another. Otherwise they
+     * run alone, and a warning names the op in the way. Loading refuses a model in which no
+     * signature has an axis of rows.
      */
     public Builder mergeCalls(Duration maxWait) {
       return with(s -> s.bucketing = s.bucketing.withMaxWait(Optional.of(maxWait)));
+    }
+
+    /**
+     * Vouches that each output row depends on its own input row alone, for a model where tfxla
+     * cannot prove it, such as a jax2tf export. Its rows are then merged, split and padded, and are
+     * still checked on samples. If you are wrong, one caller may see another's data.
+     */
+    public Builder assumeIndependentRows() {
+      return with(s -> s.assumesIndependentRows = true);
     }
 
     /**
@@ -343,8 +354,8 @@ public final class XlaOptions {
     /**
      * How far padding may move a floating-point output, in proportion to its value or to the
      * output's median value, whichever is larger. The default goes by the types that the model
-     * computes in, and is 0.001 for float32 on a CPU. Setting it also turns the refusal of an axis
-     * that the graph mixes into a warning.
+     * computes in, and is 0.001 for float32 on a CPU. Setting it also pads where the graph does not
+     * prove that to be safe, but never lets callers share a batch.
      */
     public Builder paddingTolerance(double tolerance) {
       if (!(tolerance >= 0)) {
@@ -389,8 +400,8 @@ public final class XlaOptions {
     }
 
     /**
-     * Whether to throw where XLA is missing, cannot compile or changes an answer, and not go on
-     * without it.
+     * Whether to throw, and not go on plainly, where XLA is missing, cannot compile or changes an
+     * answer, and where buckets or merging cannot be proven safe.
      */
     public Builder strict(boolean strict) {
       return with(s -> s.strict = strict);

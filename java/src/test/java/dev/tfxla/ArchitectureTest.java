@@ -27,6 +27,7 @@ class ArchitectureTest {
           "dev.tfxla.internal.serve", // warm-up, the choice between compiled and plain, statistics
           "dev.tfxla.internal.session", // switching a live Session
           "dev.tfxla.internal.load", // the settings, the folder, the plan
+          "dev.tfxla.internal.proof", // whether rows or padding can change an answer
           "dev.tfxla.internal.padding", // buckets, padding and trimming
           "dev.tfxla.internal.runtime", // flags, devices, traces, the disk cache
           "dev.tfxla.internal.rewrite", // changing what a graph asks of XLA

@@ -36,6 +36,13 @@ public final class Lists {
   }
 
   /** Adds to the list that is kept under a key. */
+  /** A copy with one item replaced. */
+  public static <T> List<T> with(List<T> items, int position, T item) {
+    List<T> copy = new ArrayList<>(items);
+    copy.set(position, item);
+    return copy;
+  }
+
   public static <K, V> void addUnder(Map<K, List<V>> lists, K key, V value) {
     lists.computeIfAbsent(key, absent -> new ArrayList<>()).add(value);
   }

@@ -35,11 +35,11 @@ final class Batching {
     return batches[batches.length - 1];
   }
 
-  /** Equal for those that can share a batch. An empty or oversize length is never padded. */
+  /** Equal for those that can share a batch. An empty, oversize or unproven call is never padded. */
   CallQueue.Group groupOf(Map<String, TensorView> member) {
     Map<String, long[]> shapes =
         Maps.mapValues(member, (name, view) -> Shapes.with(view.shape, 0, 1));
-    for (BucketedAxis axis : axes) {
+    for (BucketedAxis axis : served.proven.suit(member) ? axes : axes.subList(0, 0)) {
       long length = axis.lengthIn(member);
       if (length > 0 && length <= axis.largest()) {
         axis.inputs.forEach(use -> shapes.get(use.name)[use.axis] = axis.bucketFor(length));

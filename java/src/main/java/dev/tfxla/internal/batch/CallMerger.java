@@ -68,8 +68,11 @@ final class CallMerger {
     if (!merges) {
       return false;
     }
-    long[] sizes = signature.buckets.sizesOf(inputs);
-    return !signature.tooLarge(sizes) && sizes[0] > 0 && sizes[0] <= batching.mostRows();
+    if (signature.tooLarge(name -> inputs.get(name).shape)) {
+      return false;
+    }
+    long rows = RowBatch.rowsOf(inputs);
+    return rows > 0 && rows <= batching.mostRows();
   }
 
   /** Whether a run is so short that the cost of waking its callers matters. */

@@ -8,6 +8,7 @@ import dev.tfxla.internal.graph.Components;
 import dev.tfxla.internal.graph.Signatures;
 import dev.tfxla.internal.load.BundleLoader;
 import dev.tfxla.internal.load.Settings;
+import dev.tfxla.internal.natives.NativeErrors;
 import dev.tfxla.internal.padding.BucketSettings;
 import dev.tfxla.internal.serve.ModelLoader;
 import dev.tfxla.internal.serve.ServedModel;
@@ -75,7 +76,7 @@ public final class RowBatcher implements RowModel {
     settings.plannedForAll = BucketSettings.NONE;
     settings.planned = Collections.emptyMap();
     settings.signatures = Collections.singletonList(name);
-    settings.splitsBatches = false;
+    settings.batchesRows = true;
     model = new ModelLoader(loader, settings, settings.checkedConfig()).load();
     served = model.signature(name);
     batching = new Batching(model, served);
@@ -105,7 +106,7 @@ public final class RowBatcher implements RowModel {
 
   @Override
   public void check(Map<String, RowTensor> row) {
-    served.tooLarge(served.buckets.sizesOf(name -> row.get(name).shapeAsRow()));
+    served.tooLarge(name -> row.get(name).shapeAsRow());
   }
 
   @Override
@@ -122,8 +123,7 @@ public final class RowBatcher implements RowModel {
             for (int start = 0, end; start < members.size(); start = end) {
               end = start + (int) group.rowsToRun(members.size() - start);
               List<Integer> positions = members.subList(start, end);
-              List<Outputs> got =
-                  batching.run(batching.checked(Lists.map(positions, views::get)), 1);
+              List<Outputs> got = run(Lists.map(positions, views::get));
               for (int i = 0; i < got.size(); i++) {
                 answers.set(positions.get(i), toRow(got.get(i)));
               }
@@ -131,6 +131,25 @@ public final class RowBatcher implements RowModel {
           });
     }
     return answers;
+  }
+
+  /** A batch can fail where each of its rows would not, so it is halved until a row does. */
+  private List<Outputs> run(List<Map<String, TensorView>> rows) {
+    try {
+      return batching.run(batching.checked(rows), 1);
+    } catch (RuntimeException e) {
+      NativeErrors.messageOrRethrow(e);
+      if (rows.size() == 1) {
+        throw e;
+      }
+    }
+    List<Outputs> first = run(rows.subList(0, rows.size() / 2));
+    try {
+      return Lists.concat(first, run(rows.subList(rows.size() / 2, rows.size())));
+    } catch (RuntimeException e) {
+      first.forEach(Outputs::close);
+      throw e;
+    }
   }
 
   private Map<String, TensorView> toViews(Map<String, RowTensor> row, TensorScope scope) {

@@ -31,7 +31,7 @@ public final class SideEffects {
     isRandom = sites.stream().anyMatch(site -> isRandom(site.node));
   }
 
-  static boolean isRandom(NodeDef node) {
+  public static boolean isRandom(NodeDef node) {
     return Facts.of("random").contains(node.getOp());
   }
 

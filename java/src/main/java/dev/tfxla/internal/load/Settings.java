@@ -68,12 +68,13 @@ public final class Settings implements Cloneable {
 
   public boolean checkAnswers = true;
   public boolean acceptDifferences;
+  public boolean assumesIndependentRows;
   public boolean strict;
   public boolean compileInBackground;
   public int maxQueuedCalls = USUAL_QUEUE;
 
-  /** False where no call will be past the largest batch, so that splitting needs no check. */
-  public boolean splitsBatches = true;
+  /** For Spark, whose rows share batches, and are never past the largest one. */
+  public boolean batchesRows;
 
   /** {@code XlaOptions} calls this as it initialises, and so before any instance can get here. */
   public static void readOptionsWith(Function<Object, Settings> reader) {
@@ -138,6 +139,7 @@ public final class Settings implements Cloneable {
     given.put("maxCompiledShapes", maxCompiledShapes.isPresent());
     given.put("paddingTolerance", paddingTolerance.isPresent());
     given.put("mergeCalls", bucketing.maxWait.isPresent());
+    given.put("assumeIndependentRows", assumesIndependentRows);
     given.put("maxQueuedCalls", maxQueuedCalls != USUAL_QUEUE);
     given.put("compileInBackground", compileInBackground);
     given.put("strict", strict && !honoursStrict);

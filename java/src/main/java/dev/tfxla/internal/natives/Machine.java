@@ -28,6 +28,16 @@ public final class Machine {
     return cpuFeatures(description());
   }
 
+  /** False only where TensorFlow is known to leave oneDNN off. */
+  public static boolean mayUseOneDnn() {
+    String chosen = NativeEnvironment.get("TF_ENABLE_ONEDNN_OPTS");
+    if (!chosen.isEmpty()) {
+      return !chosen.equals("0") && !chosen.equalsIgnoreCase("false");
+    }
+    String features = cpuFeatures();
+    return !features.contains("avx") || features.matches(".*(vnni|bf16|amx).*");
+  }
+
   public static int cores() {
     return Runtime.getRuntime().availableProcessors();
   }

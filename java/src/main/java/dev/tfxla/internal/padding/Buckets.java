@@ -17,6 +17,7 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.TreeSet;
 import java.util.function.Function;
+import java.util.stream.IntStream;
 import org.tensorflow.proto.SignatureDef;
 import org.tensorflow.proto.TensorInfo;
 import org.tensorflow.proto.TensorShapeProto;
@@ -51,6 +52,18 @@ public final class Buckets {
     }
     Set<String> taken = new HashSet<>();
     axes.forEach(axis -> axis.inputs.forEach(use -> checkInput(use, taken)));
+  }
+
+  private Buckets(Buckets all, List<BucketedAxis> kept) {
+    signature = all.signature;
+    axes.addAll(kept);
+    hasBatch = all.hasBatch && kept.contains(all.axes.get(0));
+    canSplit = hasBatch && all.canSplit;
+  }
+
+  /** With only these of its axes, in their order. */
+  public Buckets keeping(List<BucketedAxis> kept) {
+    return new Buckets(this, kept);
   }
 
   /** Whether it has inputs, and a free first axis in each input and output. */
@@ -114,9 +127,10 @@ public final class Buckets {
   public Set<String> unbucketed() {
     Set<String> free = new TreeSet<>();
     for (String name : signature.getInputsMap().keySet()) {
-      for (int axis : PaddedAxis.free(Signatures.sizes(signature.getInputsOrThrow(name)))) {
-        free.add(new TensorAxis(name, axis, null).toString());
-      }
+      long[] shape = Signatures.sizes(signature.getInputsOrThrow(name));
+      IntStream.range(0, shape.length)
+          .filter(axis -> shape[axis] < 0)
+          .forEach(axis -> free.add(new TensorAxis(name, axis, null).toString()));
     }
     axes.forEach(axis -> axis.inputs.forEach(use -> free.remove(use.toString())));
     return free;

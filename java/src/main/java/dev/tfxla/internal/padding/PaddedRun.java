@@ -38,7 +38,7 @@ public final class PaddedRun {
   public Outputs through(Function<Map<String, TensorView>, Outputs> model) {
     long rows = buckets.hasBatch ? sizes[0] : 1;
     long most = buckets.hasBatch ? buckets.axes.get(0).largest() : 1;
-    if (rows <= most && Arrays.equals(sizes, bucketsFor(sizes))) {
+    if (fitsAsItIs()) {
       inputs.values().forEach(input -> realElements += Shapes.count(input.shape));
       return model.apply(inputs);
     }
@@ -54,6 +54,11 @@ public final class PaddedRun {
       }
       return outputs.handOn(joined);
     }
+  }
+
+  public boolean fitsAsItIs() {
+    return (!buckets.hasBatch || sizes[0] <= buckets.axes.get(0).largest())
+        && Arrays.equals(sizes, bucketsFor(sizes));
   }
 
   private long[] bucketsFor(long[] real) {

@@ -13,7 +13,7 @@ public final class TensorAxis {
   public final Object fill;
 
   /** For an output: its length, given that of the inputs. */
-  final LongUnaryOperator length;
+  public final LongUnaryOperator length;
 
   TensorAxis(String name, int axis, Object fill, LongUnaryOperator length) {
     if (axis < 0) {

@@ -11,6 +11,7 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
 import java.util.HashMap;
+import java.util.IdentityHashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -37,7 +38,7 @@ public final class Body {
   final OpDefinitions definitions;
   private final Map<String, Value> values = new HashMap<>();
 
-  Body(FunctionDef function, List<NodeDef> nodes, OpDefinitions definitions) {
+  private Body(FunctionDef function, List<NodeDef> nodes, OpDefinitions definitions) {
     this.function = function;
     this.nodes = GraphIndex.byName(nodes);
     this.definitions = definitions;
@@ -50,6 +51,28 @@ public final class Body {
     for (OpDef.ArgDef result : function.getSignature().getOutputArgList()) {
       results.add(value(function.getRetOrDefault(result.getName(), "")));
     }
+  }
+
+  /** These nodes of the main graph, and then each function that they run. */
+  public static List<Body> allBehind(GraphIndex index, List<NodeDef> roots) {
+    OpDefinitions definitions = new OpDefinitions(index.graph);
+    List<Body> all = new ArrayList<>();
+    all.add(new Body(FunctionDef.getDefaultInstance(), index.graph.getNodeList(), definitions));
+    Map<FunctionDef, Body> bodies = new IdentityHashMap<>();
+    Function<FunctionDef, Body> newBody =
+        function -> {
+          all.add(new Body(function, function.getNodeDefList(), definitions));
+          return all.get(all.size() - 1);
+        };
+    for (int i = 0; i < all.size(); i++) {
+      Body body = all.get(i);
+      for (NodeDef node : i == 0 ? roots : body.function.getNodeDefList()) {
+        body.operations.computeIfAbsent(
+            node.getName(),
+            name -> new Operation(body, node, index, it -> bodies.computeIfAbsent(it, newBody)));
+      }
+    }
+    return all;
   }
 
   public String name() {

@@ -3,7 +3,6 @@ package dev.tfxla.internal.policy;
 import dev.tfxla.internal.Lists;
 import dev.tfxla.internal.graph.Attrs;
 import dev.tfxla.internal.graph.GraphIndex;
-import dev.tfxla.internal.graph.OpDefinitions;
 import dev.tfxla.internal.policy.Body.Operation;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
@@ -13,15 +12,12 @@ import java.util.Deque;
 import java.util.EnumMap;
 import java.util.HashMap;
 import java.util.HashSet;
-import java.util.IdentityHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
-import java.util.function.Function;
 import java.util.function.Predicate;
 import org.tensorflow.proto.DataType;
-import org.tensorflow.proto.FunctionDef;
 import org.tensorflow.proto.NodeDef;
 
 /**
@@ -43,24 +39,9 @@ final class Dataflow {
 
   /** {@code roots} are nodes of the main graph. */
   Dataflow(GraphIndex index, List<NodeDef> roots) {
-    OpDefinitions definitions = new OpDefinitions(index.graph);
-    main = new Body(FunctionDef.getDefaultInstance(), index.graph.getNodeList(), definitions);
-    Map<FunctionDef, Body> bodies = new IdentityHashMap<>();
-    Deque<Body> unread = new ArrayDeque<>(Collections.singleton(main));
-    Function<FunctionDef, Body> newBody =
-        function -> {
-          unread.add(new Body(function, function.getNodeDefList(), definitions));
-          return unread.getLast();
-        };
-    while (!unread.isEmpty()) {
-      Body body = unread.remove();
-      for (NodeDef node : body == main ? roots : body.function.getNodeDefList()) {
-        body.operations.computeIfAbsent(
-            node.getName(),
-            name -> new Operation(body, node, index, it -> bodies.computeIfAbsent(it, newBody)));
-      }
-      everything.addAll(body.operations.values());
-    }
+    List<Body> bodies = Body.allBehind(index, roots);
+    main = bodies.get(0);
+    bodies.forEach(body -> everything.addAll(body.operations.values()));
     everything.forEach(this::connect);
     for (Operation root : main.operations.values()) {
       spread(Fact.VARIES, Lists.filter(root.inputs, fed -> !makerOf(fed).isPresent()));

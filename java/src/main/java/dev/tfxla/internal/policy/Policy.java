@@ -7,10 +7,12 @@ import dev.tfxla.internal.graph.Conditions;
 import dev.tfxla.internal.graph.Disagreements;
 import dev.tfxla.internal.graph.GraphIndex;
 import dev.tfxla.internal.graph.Marks;
+import dev.tfxla.internal.natives.Machine;
 import dev.tfxla.internal.policy.Body.Operation;
 import java.util.Collection;
 import java.util.Collections;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -24,18 +26,47 @@ import org.tensorflow.proto.DataType;
  */
 public final class Policy {
   private static final long MOST_CHECKED = 1 << 16;
+  private static final int MOST_FUSED_STEPS = 4;
 
   public final Predicate<Body> holdsGuard = new AnyOperation(this::needsGuard, false);
+
+  /** They stay out, and must be left for Grappler to fuse. */
+  public final Set<Operation> fusedLayers = new HashSet<>();
 
   final Dataflow flow;
   private final boolean isClustered;
   private final Predicate<Body> holdsKept = new AnyOperation(this::isKeptOut, true);
   private final Predicate<Body> holdsWork = new AnyOperation(this::isWork, false);
+  private final Predicate<Body> holdsFreeSizes = new AnyOperation(this::hasFreeSizes, true);
   private final Map<Operation, Optional<Rule>> verdicts = new HashMap<>();
 
   Policy(Dataflow flow, boolean isClustered) {
     this.flow = flow;
     this.isClustered = isClustered;
+    List<Operation> unguarded =
+        Lists.filter(
+            flow.everything,
+            it -> Facts.of("fused_activations").contains(it.op()) && !canGuard(it.body));
+    if (!unguarded.isEmpty() && Machine.mayUseOneDnn()) {
+      unguarded.forEach(it -> addLayer(it, MOST_FUSED_STEPS));
+    }
+  }
+
+  /** oneDNN's fused Relu makes 0 of NaN, and a lone one does not. So XLA may not take its layer. */
+  private boolean addLayer(Operation last, int stepsLeft) {
+    boolean isLayer = false;
+    for (Value input : stepsLeft > 0 ? last.inputs : last.inputs.subList(0, 0)) {
+      Operation before = flow.makerOf(input.source()).orElse(last);
+      boolean isBias = Facts.of("fused_steps").contains(before.op());
+      if (before != last
+          && (isBias
+              ? addLayer(before, stepsLeft - 1) || before.op().startsWith("FusedBatchNorm")
+              : before.has("heavy") && stepsLeft < MOST_FUSED_STEPS)) {
+        Collections.addAll(fusedLayers, before, last);
+        isLayer = true;
+      }
+    }
+    return isLayer;
   }
 
   public Optional<Rule> guardOf(Operation it) {
@@ -96,7 +127,7 @@ public final class Policy {
         same ->
             it.rule
                 .flatMap(usual -> Rule.inContext(it.op(), key -> valuesOf(it, key)))
-                .filter(rule -> isSafe(it, rule))
+                .filter(rule -> isSafe(it, rule) && !fusedLayers.contains(it))
                 .filter(rule -> canGuard(it.body) || !mayFail(it, rule)));
   }
 
@@ -130,8 +161,8 @@ public final class Policy {
   private boolean hasEvenBranches(Operation branch) {
     // XLA compiles all branches, although the model may have one for each kind of shape.
     if (!flow.inLoops.contains(branch.body)
-        && !branch.inputs.stream()
-            .allMatch(input -> input.type == DataType.DT_RESOURCE || input.hasKnownShape())) {
+        && (branch.inputs.stream().anyMatch(Policy::isFree)
+            || branch.entered.stream().anyMatch(holdsFreeSizes))) {
       return false;
     }
     boolean mayResize = branch.entered.stream().anyMatch(flow.resizes);
@@ -147,6 +178,14 @@ public final class Policy {
       }
     }
     return true;
+  }
+
+  private boolean hasFreeSizes(Operation it) {
+    return it.outputs.stream().anyMatch(Policy::isFree) || it.entered.stream().anyMatch(holdsFreeSizes);
+  }
+
+  private static boolean isFree(Value value) {
+    return value.type != DataType.DT_RESOURCE && !value.hasKnownShape();
   }
 
   private static boolean hasCompiledTypes(Operation it) {

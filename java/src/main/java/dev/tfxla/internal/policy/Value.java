@@ -138,7 +138,7 @@ public final class Value {
     return shape().filter(shape -> shape.lastIndexOf(UNKNOWN) < axis).isPresent();
   }
 
-  boolean isHandle() {
+  public boolean isHandle() {
     return type == DataType.DT_RESOURCE || type == DataType.DT_VARIANT;
   }
 

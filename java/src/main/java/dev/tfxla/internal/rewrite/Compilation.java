@@ -58,6 +58,7 @@ public final class Compilation {
 
   private GraphIndex marked(GraphIndex index) {
     GraphEditor editor = new GraphEditor(index);
+    partition.policy.fusedLayers.forEach(it -> editor.edit(it).putAttr(Attrs.CLUSTER, Attrs.FALSE));
     Set<String> guardedParts = new HashSet<>();
     partition.regions.forEach((body, regions) -> guardedParts.addAll(mark(body, regions, editor)));
     if (isClustered) {

@@ -48,7 +48,7 @@ final class GrapplerTraps {
     return result.build();
   }
 
-  /** The same for a layer norm that is to be compiled, since XLA cannot compile the fused one. */
+  /** The same for an op that is to be compiled, where XLA cannot compile what Grappler makes. */
   static void interrupt(Operation it, GraphEditor editor) {
     Value input = it.inputs.get(0);
     Draft draft = editor.edit(it.body);

@@ -18,6 +18,10 @@ final class CallContext {
   /** Whether the {@link BackgroundCompiler} makes it, so that no caller waits for it. */
   boolean isInBackground;
 
+  /** Its inputs are those of several calls, which were each found fit to be padded. */
+  boolean isPartlyPadded;
+
+
   /** Null unless the call is traced. */
   List<RunMetadata> traces;
 

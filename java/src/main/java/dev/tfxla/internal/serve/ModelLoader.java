@@ -60,6 +60,7 @@ public final class ModelLoader {
   private final boolean onGpu;
   private ConfigProto config;
   private XlaMode mode;
+  private boolean onlyChecks;
 
   public ModelLoader(BundleLoader loader, Settings settings, ConfigProto config) {
     this.settings = settings;
@@ -86,7 +87,9 @@ public final class ModelLoader {
     return open(WarmUp::steps);
   }
 
+  /** It proves and checks even the buckets of a signature that does not compile. */
   public void checkPadding() {
+    onlyChecks = true;
     open(warmUp -> {
           warmUp.checkPadding();
           return Collections.emptyList();
@@ -100,14 +103,7 @@ public final class ModelLoader {
     VariantBuilder builder = new VariantBuilder(saved, loaded, mode, onGpu);
     SortedMap<String, ServedSignature> served = new TreeMap<>();
     for (String name : signatures.keySet()) {
-      ServedSignature one = serve(name, builder.add(signatures.get(name)), loaded);
-      if (settings.mode != XlaMode.AS_SAVED || one.dispatcher.compiles()) {
-        whyNoXla.ifPresent(one.dispatcher::giveUpXla);
-      }
-      if ((mode == XlaMode.COMPILE || mode == XlaMode.AUTO) && !one.dispatcher.compiles()) {
-        explainWhyNothingCompiles(one.dispatcher);
-      }
-      served.put(name, one);
+      served.put(name, serve(name, builder.add(signatures.get(name)), loaded, whyNoXla));
     }
     new UnusedSettings(settings, served, changingState).requireNone();
 
@@ -160,7 +156,7 @@ public final class ModelLoader {
     }
   }
 
-  private ServedSignature serve(String name, SignatureVariants variants, GraphIndex loaded) {
+  private ServedSignature serve(String name, SignatureVariants variants, GraphIndex loaded, Optional<String> whyNoXla) {
     List<Site> sites = saved.sitesOf(variants.loaded);
     SideEffects effects = new SideEffects(saved, sites);
     effects.changesState.ifPresent(site -> changingState.put(name, site));
@@ -189,16 +185,24 @@ public final class ModelLoader {
           "Callers of %s wait while it compiles, since it %s.",
           dispatcher, pure ? "needs XLA" : "may change state");
     }
+    if (settings.mode != XlaMode.AS_SAVED || dispatcher.compiles()) {
+      whyNoXla.ifPresent(dispatcher::giveUpXla);
+    }
+    if ((mode == XlaMode.COMPILE || mode == XlaMode.AUTO) && !dispatcher.compiles()) {
+      explainWhyNothingCompiles(dispatcher);
+    }
     // Padding would leave its traces in the state, and a component's first axis is not the rows.
     BucketSettings bucketing =
         pure && !Components.areIn(loader.meta.getSignatureDefOrThrow(name))
             ? mergeable(settings.bucketingOf(name), variants.loaded)
             : BucketSettings.NONE;
     Buckets buckets = new Buckets(variants.loaded, bucketing.batchBuckets, bucketing.axes);
+    boolean sharesBatches = bucketing.maxWait.isPresent() || settings.batchesRows;
+    boolean isUsed = !buckets.axes.isEmpty() && (sharesBatches || dispatcher.compiles() || onlyChecks);
     boolean convolves = sites.stream().anyMatch(site -> site.node.getOp().contains("Conv"));
     return new ServedSignature(
         dispatcher,
-        buckets,
+        isUsed ? new ProvenBuckets(buckets, saved, dispatcher, settings, sharesBatches, settings.strict || onlyChecks) : new ProvenBuckets(buckets),
         tolerance.or(settings.paddingTolerance),
         bucketing.maxWait,
         settings.oversize,

@@ -1,13 +1,10 @@
 package dev.tfxla.internal.serve;
 
 import dev.tfxla.internal.Failure;
-import dev.tfxla.internal.Log;
 import dev.tfxla.internal.Text;
-import dev.tfxla.internal.graph.GraphIndex;
 import dev.tfxla.internal.graph.Tolerance;
 import dev.tfxla.internal.load.Settings;
 import dev.tfxla.internal.natives.NativeErrors;
-import dev.tfxla.internal.padding.AxisMixing;
 import dev.tfxla.internal.padding.BucketedAxis;
 import dev.tfxla.internal.padding.Buckets;
 import dev.tfxla.internal.padding.PaddedRun;
@@ -19,7 +16,6 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
-import java.util.Optional;
 
 /** Compares answers with and without padding or splitting, on the path that does not compile. */
 final class PaddingCheck {
@@ -29,6 +25,7 @@ final class PaddingCheck {
       " So one caller's answer would depend on another's. Leave mergeCalls out.";
 
   private final XlaDispatcher dispatcher;
+  private final ProvenBuckets proven;
   private final Buckets buckets;
   private final Tolerance tolerance;
   private final ModelSession session;
@@ -43,11 +40,12 @@ final class PaddingCheck {
 
   PaddingCheck(ServedSignature served, ModelSession session, Settings settings) {
     this.dispatcher = served.dispatcher;
+    this.proven = served.proven;
     this.buckets = served.buckets;
     this.tolerance = served.tolerance;
     this.session = session;
     this.settings = settings;
-    this.splits = buckets.canSplit && settings.splitsBatches;
+    this.splits = buckets.canSplit && !settings.batchesRows;
     this.merges = served.maxWait.isPresent();
   }
 
@@ -86,35 +84,6 @@ final class PaddingCheck {
     }
     if (buckets.axes.size() > 1) {
       compare(valuesMatter ? withVariations(sources) : sources, allPadded);
-    }
-  }
-
-  /** Samples can hide a difference, as a maximum does where some real value is the largest. */
-  void readGraph(GraphIndex graph) {
-    for (int axis = 0; axis < buckets.axes.size(); axis++) {
-      BucketedAxis bucketed = buckets.axes.get(axis);
-      boolean isBatch = buckets.isBatch(axis);
-      boolean hasEverySize = bucketed.largest() == bucketed.buckets.length;
-      if (hasEverySize && !(isBatch && splits)) {
-        continue;
-      }
-      Optional<AxisMixing.Mix> mix = new AxisMixing(graph, bucketed, isBatch).in(dispatcher.loaded);
-      if (mix.isPresent()) {
-        String message =
-            String.format(
-                "Padding %s %s the answers of %s, although the samples did not show it: %s %s.",
-                bucketed.inputs.get(0),
-                mix.get().isCertain ? "changes" : "may change",
-                dispatcher,
-                Text.harmless(mix.get().site),
-                isBatch ? "mixes rows" : "mixes that axis without a mask");
-        if (mix.get().isCertain && isBatch && merges) {
-          throw Failure.ANSWERS_DIFFER.of("%s" + NO_MERGING, message);
-        } else if (mix.get().isCertain && !settings.paddingTolerance.isPresent()) {
-          throw Failure.ANSWERS_DIFFER.of("%s" + ANYWAY, message);
-        }
-        Log.warning("%s", message);
-      }
     }
   }
 
@@ -186,6 +155,9 @@ final class PaddingCheck {
   }
 
   private boolean compare(Map<String, TensorView> sample, long[] sizes) {
+    if (!proven.suit(sample)) {
+      return false;
+    }
     CallContext call = new CallContext(session);
     try (Outputs expected = dispatcher.runUnrecorded(sample, call)) {
       if (expected.haveNoValues()) {

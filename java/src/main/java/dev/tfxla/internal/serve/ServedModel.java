@@ -62,6 +62,7 @@ public final class ServedModel implements AutoCloseable {
   public Outputs call(
       ServedSignature signature, Map<String, TensorView> inputs, int calls, long filled) {
     CallContext call = new CallContext(session);
+    call.isPartlyPadded = filled > 0;
     Outputs result = whileOpen(() -> signature.call(inputs, call));
     if (call.realElements > 0) {
       call.realElements -= filled;

@@ -15,11 +15,15 @@ import java.time.Duration;
 import java.util.Arrays;
 import java.util.Map;
 import java.util.Optional;
+import java.util.function.Function;
 import org.tensorflow.proto.SignatureDef;
 
 /** One signature of an {@code XlaModel}: checks a call, and decides whether it is padded. */
 public final class ServedSignature {
   final XlaDispatcher dispatcher;
+  public final ProvenBuckets proven;
+
+  /** Those that are used. */
   public final Buckets buckets;
 
   /** How far padding, or sharing a batch, may move an answer. */
@@ -27,6 +31,9 @@ public final class ServedSignature {
 
   /** Empty unless its calls are merged. */
   public final Optional<Duration> maxWait;
+
+  /** Whether they would be, given a proof. */
+  final boolean wasToMerge;
 
   private final InputCheck inputCheck;
   private final XlaOversize oversize;
@@ -37,16 +44,18 @@ public final class ServedSignature {
 
   ServedSignature(
       XlaDispatcher dispatcher,
-      Buckets buckets,
+      ProvenBuckets proven,
       Tolerance tolerance,
       Optional<Duration> maxWait,
       XlaOversize oversize,
       boolean convolves) {
     this.convolves = convolves;
     this.dispatcher = dispatcher;
-    this.buckets = buckets;
+    this.proven = proven;
+    this.buckets = proven.kept;
     this.tolerance = tolerance;
-    this.maxWait = maxWait;
+    this.maxWait = maxWait.filter(wait -> buckets.hasBatch);
+    this.wasToMerge = maxWait.isPresent();
     this.oversize = oversize;
     this.inputCheck = new InputCheck(name(), definition());
   }
@@ -75,8 +84,8 @@ public final class ServedSignature {
   }
 
   /** Throws instead of returning true, where {@link XlaOversize#THROW} was chosen. */
-  public boolean tooLarge(long[] sizes) {
-    Optional<String> what = buckets.oversize(sizes);
+  public boolean tooLarge(Function<String, long[]> shapes) {
+    Optional<String> what = proven.asked.oversize(proven.asked.sizesOf(shapes));
     if (what.isPresent() && oversize == XlaOversize.THROW) {
       throw new IllegalArgumentException(
           what.get() + ". Shorten the input, add a bucket, or choose another XlaOversize.");
@@ -86,7 +95,7 @@ public final class ServedSignature {
 
   Outputs call(Map<String, TensorView> inputs, CallContext call) {
     long[] sizes = buckets.sizesOf(inputs);
-    if (tooLarge(sizes)) {
+    if (tooLarge(name -> inputs.get(name).shape)) {
       call.oversize = true;
       return oversize == XlaOversize.COMPILE
           ? dispatcher.run(inputs, call)
@@ -99,11 +108,26 @@ public final class ServedSignature {
           ? inDeclaredShapes(result)
           : result;
     }
+    return call.isPartlyPadded || proven.suit(inputs)
+        ? callPadded(inputs, sizes, call)
+        : dispatcher.runWithoutXla(inputs, call);
+  }
+
+  private Outputs callPadded(Map<String, TensorView> inputs, long[] sizes, CallContext call) {
     PaddedRun run = new PaddedRun(buckets, inputs, sizes);
-    Outputs result = run.through(padded -> dispatcher.run(padded, call));
-    call.realElements += run.realElements;
-    call.paddingElements += run.paddingElements;
-    return result;
+    try {
+      Outputs result = run.through(padded -> dispatcher.run(padded, call));
+      call.realElements += run.realElements;
+      call.paddingElements += run.paddingElements;
+      return result;
+    } catch (RuntimeException e) {
+      NativeErrors.messageOrRethrow(e);
+      if (run.fitsAsItIs()) {
+        throw e;
+      }
+      // The padding may be what failed. If not, this gives the call's own error.
+      return dispatcher.runWithoutXla(inputs, call);
+    }
   }
 
   /** oneDNN's convolutions hand an empty input back in its own shape, so none is left to them. */

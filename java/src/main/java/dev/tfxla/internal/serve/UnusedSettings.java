@@ -55,7 +55,7 @@ final class UnusedSettings {
           Text.list(unused), Text.list(offered));
     }
     for (ServedSignature each : served.values()) {
-      if (settings.bucketingOf(each.name()).maxWait.isPresent() && !each.maxWait.isPresent()) {
+      if (settings.bucketingOf(each.name()).maxWait.isPresent() && !each.wasToMerge) {
         Log.warning(
             "The calls of %s run alone, since merging needs %s.", each.dispatcher, MERGING_NEEDS);
       }
@@ -75,15 +75,15 @@ final class UnusedSettings {
   private static List<Object> unused(BucketSettings bucketing, Collection<ServedSignature> among) {
     Set<TensorAxis> used = new HashSet<>();
     for (ServedSignature each : among) {
-      each.buckets.axes.forEach(axis -> Stream.of(axis.inputs, axis.outputs).forEach(used::addAll));
+      each.proven.asked.axes.forEach(axis -> Stream.of(axis.inputs, axis.outputs).forEach(used::addAll));
     }
     List<Object> unused = new ArrayList<>();
     bucketing.axes.forEach(axis -> Stream.of(axis.inputs, axis.outputs).forEach(unused::addAll));
     unused.removeAll(used);
-    if (bucketing.batchBuckets.length > 0 && among.stream().noneMatch(s -> s.buckets.hasBatch)) {
+    if (bucketing.batchBuckets.length > 0 && among.stream().noneMatch(s -> s.proven.asked.hasBatch)) {
       unused.add("batchBuckets, which need a free first axis, and no sparse or ragged tensor");
     }
-    if (bucketing.maxWait.isPresent() && among.stream().noneMatch(s -> s.maxWait.isPresent())) {
+    if (bucketing.maxWait.isPresent() && among.stream().noneMatch(s -> s.wasToMerge)) {
       unused.add("mergeCalls, which needs " + MERGING_NEEDS);
     }
     for (Map<String, TensorView> sample : bucketing.samples) {

@@ -100,7 +100,9 @@ final class WarmUp {
     }
     List<Samples> checked = givenSamples();
     generatedSamples().ifPresent(checked::add);
-    if (checked.isEmpty()) {
+    if (checked.isEmpty() && !served.pads() && !served.proven.restsOnTrust) {
+      return checked; // nothing is to be warmed up, and the proof needs no sample
+    } else if (checked.isEmpty()) {
       throw Failure.BAD_OPTIONS.of(
           "Generated inputs do not suit %s. Give XlaOptions.Builder.warmUp a sample, or leave it"
               + " out of XlaOptions.Builder.signatures. %s",
@@ -110,7 +112,6 @@ final class WarmUp {
     }
     PaddingCheck check = new PaddingCheck(served, session, settings);
     check.compareSamples(checked);
-    check.readGraph(saved);
     served.notePaddingChecked();
     return checked;
   }
@@ -189,10 +190,10 @@ final class WarmUp {
   }
 
   private void warnOfUnbucketedAxes() {
-    if (!buckets.unbucketed().isEmpty()) {
+    if (!served.proven.asked.unbucketed().isEmpty()) {
       Log.warning(
           "In %s, each new size of %s compiles again. Give it buckets with an XlaAxis.",
-          dispatcher, Text.list(buckets.unbucketed()));
+          dispatcher, Text.list(served.proven.asked.unbucketed()));
     }
   }
 }

@@ -1,0 +1,73 @@
+package dev.tfxla.internal.proof;
+
+import dev.tfxla.internal.Lists;
+import dev.tfxla.internal.policy.Body.Operation;
+import dev.tfxla.internal.proof.Symbolic.Kind;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Objects;
+import java.util.Optional;
+import org.tensorflow.proto.DataType;
+
+/**
+ * Follows a model's own checks, such as that the largest id is in its table. Those read all rows,
+ * but pass only if they would pass for each call alone.
+ */
+final class BoundOps {
+  private BoundOps() {}
+
+  /** Empty unless an input is a bound or a count, and the op keeps it one. */
+  static Optional<Symbolic> apply(Step step, List<Symbolic> inputs) {
+    List<Kind> sides = Lists.map(inputs, BoundOps::sideOf);
+    Operation origin =
+        inputs.stream().map(it -> it.obstacle).filter(Objects::nonNull).findFirst().orElse(null);
+    // Two sizes may turn out equal, and arithmetic on one must go on.
+    boolean comparesCount =
+        step.type() == DataType.DT_BOOL && inputs.size() == 2 && sides.contains(Kind.SAME);
+    if ((origin == null && !comparesCount) || sides.contains(Kind.SIZES)) {
+      return Optional.empty();
+    }
+    List<Kind> moved = Lists.filter(directed(step, inputs, sides), side -> side != Kind.SAME);
+    if (moved.stream().distinct().count() != 1) {
+      return Optional.empty();
+    }
+    List<Axis> axes = ElementwiseRules.broadcast(Lists.map(inputs, Symbolic::axes));
+    return Optional.of(
+        Symbolic.of(axes, Interval.ANY).asBound(moved.get(0), origin == null ? step.operation : origin));
+  }
+
+  private static Kind sideOf(Symbolic input) {
+    boolean counts = input.kind == Kind.SIZES && input.elements.stream().allMatch(Size::isCount);
+    return counts ? Kind.AT_LEAST : input.kind;
+  }
+
+  /** How each input moves the result. */
+  private static List<Kind> directed(Step step, List<Symbolic> inputs, List<Kind> sides) {
+    Kind first = sides.get(0);
+    Kind last = sides.get(sides.size() - 1);
+    switch (step.op()) {
+      case "Cast":
+        return step.type() == DataType.DT_INT64 ? sides : Arrays.asList();
+      case "LogicalAnd":
+      case "LogicalOr":
+        return sides;
+      case "LogicalNot":
+        return Arrays.asList(opposite(first));
+      case "Less":
+      case "LessEqual":
+        return Arrays.asList(opposite(first), last);
+      case "Greater":
+      case "GreaterEqual":
+        return Arrays.asList(first, opposite(last));
+      case "Equal":
+        boolean isNone = inputs.get(0).kind == Kind.SIZES && inputs.get(1).values.is(0);
+        return isNone && last == Kind.SAME ? Arrays.asList(Kind.AT_MOST) : Arrays.asList();
+      default:
+        return Arrays.asList();
+    }
+  }
+
+  private static Kind opposite(Kind side) {
+    return side == Kind.SAME ? side : side == Kind.AT_LEAST ? Kind.AT_MOST : Kind.AT_LEAST;
+  }
+}

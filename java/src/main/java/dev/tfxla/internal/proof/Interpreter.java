@@ -1,0 +1,192 @@
+package dev.tfxla.internal.proof;
+
+import dev.tfxla.internal.Facts;
+import dev.tfxla.internal.Lists;
+import dev.tfxla.internal.graph.GraphIndex;
+import dev.tfxla.internal.graph.SideEffects;
+import dev.tfxla.internal.policy.Body;
+import dev.tfxla.internal.policy.Body.Operation;
+import dev.tfxla.internal.policy.Value;
+import dev.tfxla.internal.proof.Symbolic.Kind;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.Collections;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
+
+/**
+ * Runs a graph on {@link Symbolic} tensors. What is unproven spreads to its users, and matters only
+ * if it reaches an output or one of the model's own checks.
+ */
+final class Interpreter {
+  private static final Rules RULES = new Rules();
+  private static final List<String> HANDING_ON =
+      Arrays.asList(
+          "Identity", "IdentityN", "StopGradient", "PreventGradient", "Snapshot", "DeepCopy",
+          "GuaranteeConst", "XlaSharding", "XlaOptimizationBarrier", "XlaClusterOutput");
+
+  /** One run of a function or of the main graph. */
+  static final class Frame {
+    final Map<Value, Symbolic> tensors = new HashMap<>();
+
+    /** What could make a check pass that fails for a call alone. */
+    Optional<Operation> obstacle = Optional.empty();
+
+    /** Whether one of its checks is sure to fail. */
+    boolean fails;
+
+    void note(Optional<Operation> found) {
+      obstacle = obstacle.isPresent() ? obstacle : found;
+    }
+  }
+
+  final Subject subject;
+  private final Map<Body, List<Operation>> orders = new HashMap<>();
+  private long stepsLeft;
+
+  /** It gives up after so many ops, since loops and calls repeat theirs. */
+  Interpreter(Subject subject, long mostSteps) {
+    this.subject = subject;
+    this.stepsLeft = mostSteps;
+  }
+
+  /** A function's results. What its checks show goes to the caller. */
+  List<Symbolic> call(Body function, List<Symbolic> arguments, Frame caller) {
+    Frame frame = new Frame();
+    for (int i = 0; i < arguments.size(); i++) {
+      frame.tensors.put(function.arguments.get(i), arguments.get(i));
+    }
+    Map<String, Operation> blocked = run(function, frame);
+    function.function.getControlRetMap().values().forEach(it -> frame.note(Optional.ofNullable(blocked.get(it))));
+    caller.note(frame.obstacle);
+    caller.fails |= frame.fails;
+    return Lists.map(function.results, frame.tensors::get);
+  }
+
+  /** Returns the obstacle of each node that has one, for the nodes that wait for it. */
+  Map<String, Operation> run(Body body, Frame frame) {
+    Map<String, Operation> blocked = new HashMap<>();
+    for (Operation it : orders.computeIfAbsent(body, Interpreter::inOrder)) {
+      List<Symbolic> inputs = Lists.map(it.inputs, frame.tensors::get);
+      Optional<Operation> awaited =
+          it.node.getInputList().stream()
+              .filter(input -> input.startsWith("^"))
+              .map(input -> blocked.get(GraphIndex.nodeName(input)))
+              .filter(Objects::nonNull)
+              .findFirst();
+      boolean isStuck = awaited.isPresent() || inputs.contains(null) || --stepsLeft < 0;
+      List<Symbolic> outputs = isStuck ? Collections.emptyList() : outputsOf(it, inputs, frame);
+      Operation cause = awaited.orElse(it);
+      for (int i = 0; i < it.outputs.size(); i++) {
+        Symbolic output = i < outputs.size() ? outputs.get(i) : null;
+        frame.tensors.put(it.outputs.get(i), output == null ? Symbolic.unproven(cause) : output);
+      }
+      // A call's unused results do not count, and its checks have been noted.
+      if (isStuck) {
+        blocked.put(it.node.getName(), cause);
+        frame.note(Optional.of(cause).filter(any -> isCheck(it) || !it.entered.isEmpty()));
+      } else if (it.entered.isEmpty() && !outputs.isEmpty() && outputs.get(0).kind == Kind.UNPROVEN) {
+        blocked.put(it.node.getName(), outputs.get(0).obstacle);
+      }
+    }
+    return blocked;
+  }
+
+  private static List<Operation> inOrder(Body body) {
+    return Lists.map(
+        GraphIndex.inOrder(Lists.map(body.operations.values(), it -> it.node)),
+        node -> body.operations.get(node.getName()));
+  }
+
+  private static boolean isCheck(Operation it) {
+    return Facts.of("checks").contains(it.op());
+  }
+
+  private List<Symbolic> outputsOf(Operation it, List<Symbolic> inputs, Frame frame) {
+    if (!it.entered.isEmpty()) {
+      return new ControlFlow(this, it, frame).run(inputs);
+    } else if (HANDING_ON.contains(it.op())) {
+      return inputs;
+    } else if (isCheck(it) && !inputs.isEmpty()) {
+      Symbolic checked = inputs.get(0);
+      boolean isAssertion = it.op().equals("Assert");
+      boolean isSound = checked.kind == Kind.SAME || (isAssertion && checked.kind == Kind.AT_MOST);
+      frame.note(isSound ? Optional.empty() : Optional.of(blame(it, inputs.subList(0, 1))));
+      frame.fails |= isAssertion && checked.isShared() && checked.values.is(0);
+      return inputs.subList(0, it.outputs.size());
+    }
+    Optional<List<Symbolic>> special = clamped(it, inputs).map(Collections::singletonList);
+    return special.isPresent() ? special.get() : byRule(it, inputs);
+  }
+
+  private List<Symbolic> byRule(Operation it, List<Symbolic> inputs) {
+    boolean isShared = inputs.stream().allMatch(Symbolic::isShared);
+    try {
+      Step step = new Step(it, inputs, subject);
+      List<Symbolic> outputs = RULES.of(it.op()).orElseThrow(Unproven::new).apply(step);
+      step.requireTheRestShared();
+      // An axis of rows against another would pair each row with every other.
+      Unproven.unless(subject.isLength || outputs.stream().allMatch(out -> out.followed().size() < 2));
+      List<Symbolic> all = new ArrayList<>();
+      for (Value output : it.outputs) {
+        Symbolic found = all.size() < outputs.size() ? outputs.get(all.size()) : isShared ? shared(output, inputs) : Symbolic.unproven(it);
+        all.add(withRecordedSizes(found, output));
+      }
+      return all;
+    } catch (Unproven | ArithmeticException | IndexOutOfBoundsException | IllegalArgumentException e) {
+      // The last three come from a node that is not well formed, which TensorFlow will refuse.
+      boolean isSteady = !SideEffects.isRandom(it.node) && it.node.getAttrMap().values().stream().noneMatch(attr -> attr.hasFunc() || attr.getList().getFuncCount() > 0);
+      Symbolic unproven = Symbolic.unproven(blame(it, inputs));
+      return Lists.map(it.outputs, output -> isShared && isSteady ? shared(output, inputs) : unproven);
+    }
+  }
+
+  /** What any op gives that sees nothing of the followed axis. */
+  private static Symbolic shared(Value output, List<Symbolic> inputs) {
+    boolean isOrdinary = inputs.stream().allMatch(input -> input.values.isOrdinary());
+    Interval values = isOrdinary ? Interval.FINITE : Interval.ANY;
+    boolean isHandle = output.isHandle(); // whose own shape is not that of what it holds
+    return output.shape().filter(shape -> !isHandle)
+        .map(shape -> Symbolic.of(SourceRules.axesOf(shape), values))
+        .orElseGet(() -> Symbolic.ofUnknownRank(values));
+  }
+
+  private static Symbolic withRecordedSizes(Symbolic tensor, Value output) {
+    if (tensor.kind != Kind.SAME || output.isHandle() || !output.shape().isPresent()) {
+      return tensor;
+    }
+    List<Axis> recorded = SourceRules.axesOf(output.shape().get());
+    if (!tensor.hasRank()) {
+      return tensor.reshaped(recorded);
+    }
+    List<Axis> axes = tensor.axes();
+    for (int i = 0; axes.size() == recorded.size() && i < axes.size(); i++) {
+      if (!axes.get(i).isFollowed() && !axes.get(i).size.isConstant() && recorded.get(i).size.isConstant()) {
+        axes.set(i, recorded.get(i));
+      }
+    }
+    return tensor.reshaped(axes);
+  }
+
+  /** The first op that mixed the axis on the way here. */
+  static Operation blame(Operation it, List<Symbolic> inputs) {
+    return inputs.stream().map(input -> input.obstacle).filter(Objects::nonNull).findFirst().orElse(it);
+  }
+
+  /** A bincount's size is min(n, max(n, the largest value)), which is n whatever the values. */
+  private static Optional<Symbolic> clamped(Operation it, List<Symbolic> inputs) {
+    if (inputs.size() != 2 || inputs.get(1).kind != Kind.UNPROVEN || inputs.get(0).obstacle != null) {
+      return Optional.empty();
+    }
+    Symbolic limit = inputs.get(0);
+    if (limit.elements == null || limit.rank() > 0 || !it.outputs.stream().allMatch(out -> out.shape().equals(Optional.of(Collections.emptyList())))) {
+      return Optional.empty();
+    } else if (it.op().equals("Maximum")) {
+      return Optional.of(Symbolic.unproven(inputs.get(1).obstacle, limit.elements.get(0)));
+    }
+    return Optional.of(limit).filter(same -> it.op().equals("Minimum") && limit.elements.equals(inputs.get(1).elements));
+  }
+}

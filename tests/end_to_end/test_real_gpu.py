@@ -71,6 +71,29 @@ def test_buckets_pass_their_check_and_bound_the_compilations(models):
         assert (served.stats().compilations(), compilations()) == (4, warm)
 
 
+@pytest.mark.usefixtures("in_jvm")
+def test_a_bad_id_gets_the_gpus_own_answer_and_xla_stays_on(models):
+    model, bad = models("text"), text(1, 4) | {"input_ids": np.int32([[1, 99, 2, 3]])}
+    with load(compiling(), model) as served, load(driver.builder("OFF"), model) as plain:
+        got, expected = (driving.call(each, bad)["hidden"] for each in (served, plain))
+        np.testing.assert_allclose(got, expected, atol=3e-2)
+        assert not served.stats().fallbacks()
+        assert driving.compiled_parts(served, text(1, 4))
+
+
+@pytest.mark.usefixtures("in_jvm")
+@pytest.mark.parametrize("name", ["wav2vec2", "minilm"])
+def test_xla_stays_on_through_the_noise_of_tf32(name):
+    inputs = {"input_ids": np.arange(1000, 1064, dtype=np.int32)[None]}
+    inputs["attention_mask"] = np.ones((1, 64), np.int32)
+    if name == "wav2vec2":
+        inputs = {"input_values": speech.clip("0880")[0]}
+    with load(compiling().strict(True), exported(name)) as served:
+        for _ in range(2):
+            assert driving.compiled_parts(served, inputs)
+        assert not served.stats().fallbacks()
+
+
 @pytest.mark.parametrize("name", ["large_constants", "indexing"])
 def test_cured_model_verifies(models, name):
     report = rewrite(models(name).folder, add=True, verify=Verification(ON_GPU)).verification

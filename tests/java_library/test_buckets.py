@@ -106,8 +106,10 @@ def test_output_length_can_be_a_function_of_the_inputs(models):
     ):
         for length in (400, 799, 1000):
             assert_same(call(served, floats(1, length)), call(plain, floats(1, length)))
+    with refusal("the output y, which XlaAxis.output must trim to its real length"):
+        load(frames(lambda n: n // 160).strict(True), model)
     with refusal("after padding, but its axis 1 should be 5"):
-        load(frames(lambda n: n // 160), model)
+        load(frames(lambda n: n // 160).paddingTolerance(1e-3), model)
     with refusal("from the shape .* Have XlaAxis.output trim it"):
         load(compiling().axisBuckets(samples).acceptPaddingDifference(), model)
 
@@ -116,10 +118,12 @@ def test_output_length_can_be_a_function_of_the_inputs(models):
 def test_padding_that_changes_answers_is_refused_before_anything_compiles(models):
     model, before = models("text"), compilations()
     unmasked = compiling().axisBuckets(tokens(8, mask_fill=1))
+    with refusal(r"input_ids axis 1 cannot be padded, since Softmax \(Softmax\)"):
+        load(unmasked.strict(True), model)
     with refusal(
         "Padding input_ids axis 1 from 6 to 8 changes the output.*acceptPaddingDifference"
     ):
-        load(unmasked, model)
+        load(unmasked.paddingTolerance(1e-3), model)
     assert compilations() == before
     load(unmasked.acceptPaddingDifference(), model).close()
     load(unmasked.paddingTolerance(100), model).close()
@@ -129,7 +133,7 @@ def test_padding_that_changes_answers_is_refused_before_anything_compiles(models
 @pytest.mark.parametrize(("buckets", "step"), [((1, 8), "Padding x axis 0"), ((1, 2), "Splitting")])
 def test_model_that_mixes_rows_is_refused_even_with_a_one_row_sample(models, buckets, step):
     with tensors(floats(1, 4)) as sample:
-        options = compiling().batchBuckets(*buckets).warmUp(sample)
+        options = compiling().batchBuckets(*buckets).warmUp(sample).assumeIndependentRows()
     with refusal(f"{step}.*mixes rows", kind="ANSWERS_DIFFER"):
         load(options, models("mixes_rows"))
 

@@ -1,13 +1,13 @@
 """Calls that share a batch, and calls that wait in the queue."""
 
+import os
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 
 import numpy as np
 import pytest
 
 from support.jvms import compilations
-from support.models import assert_same
+from support.merging import assert_as_if_alone, busy, failure, hidden, merging, together
 from support.serving import (
     arrays,
     compiling,
@@ -20,35 +20,10 @@ from support.serving import (
     wait_until,
 )
 from support.sessions import logged, newest, refusal
-from testbed.driving import call
-from tfxla.jvm.driver import builder, call_hidden, java, java_path, tensors
+from testbed.driving import call, compiled_parts
+from tfxla.jvm.driver import builder, java, java_path, tensors
 
 pytestmark = pytest.mark.usefixtures("in_jvm")
-
-
-def merging(options=None):
-    """With a wait that no test could sit out."""
-    return (options or builder("AS_SAVED")).mergeCalls(java("java.time.Duration").ofDays(1))
-
-
-@contextmanager
-def busy(model):
-    """As if a call were running, so that others wait until their batch is full."""
-    queue = model
-    for name in ("scheduled", "queue"):
-        field = queue.getClass().getDeclaredField(name)
-        field.setAccessible(True)
-        queue = field.get(queue)
-    wait_until(lambda: call_hidden(queue, "beginAlone"))
-    try:
-        yield
-    finally:
-        call_hidden(queue, "end")
-
-
-def together(model, calls, *signature):
-    with busy(model):
-        return [model.callAsync(*signature, inputs(each)) for each in calls]
 
 
 def interrupted(model, given):
@@ -64,16 +39,6 @@ def interrupted(model, given):
     wait_until(lambda: str(thread.getState()) == "WAITING")
     thread.interrupt()
     return task
-
-
-def failure(future):
-    return future.handle(lambda _, error: error).join()
-
-
-def assert_as_if_alone(model, calls, futures):
-    with load(builder("OFF"), model) as plain:
-        for each, future in zip(calls, futures, strict=True):
-            assert_same(arrays(future.join()), call(plain, each))
 
 
 def test_calls_of_one_bucket_run_as_one_compiled_batch_and_each_gets_its_own_rows(loadable):
@@ -132,9 +97,9 @@ def test_a_bad_input_fails_its_own_call_alone(models):
         ("with_total", "BAD_OPTIONS", "a free first axis in every input and output"),
     ],
 )
-def test_a_model_whose_callers_would_affect_each_other_is_refused(models, name, kind, cause):
+def test_a_model_that_the_user_vouches_for_in_error_is_refused(models, name, kind, cause):
     with refusal(cause, kind=kind):
-        load(merging().acceptPaddingDifference(), models(name))
+        load(merging().assumeIndependentRows().acceptPaddingDifference(), models(name))
 
 
 @newest
@@ -150,10 +115,11 @@ def test_options_that_could_merge_nothing_are_refused(models):
 def test_mixing_that_only_real_rows_show_ends_the_merging_and_reaches_no_caller(models):
     model = models("mixes_large_rows")
     calls = [{"x": np.full((1, 4), value, np.float32)} for value in (500, 900)]
-    with logged() as log, load(merging(), model) as served:
+    vouched = merging().assumeIndependentRows()
+    with logged() as log, load(vouched, model) as served:
         assert_as_if_alone(model, calls * 2, [*together(served, calls), *together(served, calls)])
         assert log().count("run alone from now on") == 1
-    with load(merging().strict(True), model) as served:
+    with load(vouched.strict(True), model) as served:
         assert {str(failure(each).kind()) for each in together(served, calls)} == {"ANSWERS_DIFFER"}
 
 
@@ -165,7 +131,7 @@ def test_a_full_queue_refuses_and_calls_that_are_given_up_leave_nothing_behind(m
         with busy(served):
             cancelled, late, kept, refused = (served.callAsync(inputs(large)) for _ in range(4))
             assert str(failure(refused).kind()) == "QUEUE_FULL"
-            with refusal("3 calls are waiting", kind="QUEUE_FULL"):
+            with refusal("bound of 3 calls", kind="QUEUE_FULL"):
                 served.call(inputs(large))
             assert open_tensors() > before
             cancelled.cancel(False)
@@ -176,6 +142,83 @@ def test_a_full_queue_refuses_and_calls_that_are_given_up_leave_nothing_behind(m
         kept.join().close()
         assert open_tensors() <= before
         assert (served.stats().calls(), served.stats().refusedCalls()) == (1, 2)
+
+
+@newest
+def test_the_queue_is_bounded_in_bytes_and_takes_any_one_call(models):
+    model, rows = models("plain"), [floats(n, 4) for n in (10, 4, 3, 2)]
+    with load(merging().maxQueuedBytes(100), model) as served:
+        for calls in (rows[:2], rows[1:3], rows[:2]):
+            kept, refused = together(served, calls)
+            assert str(failure(refused).kind()) == "QUEUE_FULL"
+            assert_as_if_alone(model, calls[:1], [kept])
+        assert_as_if_alone(model, rows[2:], together(served, rows[2:]))
+
+
+@newest
+def test_callbacks_that_block_hold_up_no_other_future(models):
+    model, count = models("plain"), os.cpu_count() + 2
+    all_began = java("java.util.concurrent.CountDownLatch")(count)
+    seconds = java("java.util.concurrent.TimeUnit").SECONDS
+
+    def block(result):
+        result.close()
+        all_began.countDown()
+        return all_began.await_(100, seconds)
+
+    with load(merging().batchBuckets(4 * count), model) as served:
+        with busy(served):
+            futures = [
+                served.callAsync(inputs(floats(1, 4))).thenApply(block) for _ in range(count)
+            ]
+        assert all(future.join() for future in futures)
+
+
+def before_compiling(model, listener):
+    served = hidden(model, "scheduled", "served")
+    step_aside = hidden(served, "stepAside")
+    served.beforeCompiling(lambda: listener(step_aside))
+
+
+@newest
+def test_new_shapes_that_compile_hold_up_no_compiled_one(models):
+    model, compilers = models("text"), os.cpu_count() + 1
+    began, may_end = (java("java.util.concurrent.CountDownLatch")(n) for n in (compilers, 1))
+    seconds = java("java.util.concurrent.TimeUnit").SECONDS
+
+    def slowly(step_aside):
+        step_back = step_aside.get()
+        began.countDown()
+        may_end.await_()
+        return step_back
+
+    with load(compiling(), model) as served:
+        call(served, text(1, 1))
+        before_compiling(served, slowly)
+        calls = [text(1, 2)] * compilers + [text(1, 1)]
+        futures = [served.callAsync(inputs(each)) for each in calls]
+        try:
+            assert began.await_(100, seconds)
+            futures[-1].get(100, seconds)
+        finally:
+            may_end.countDown()
+        assert_as_if_alone(model, calls, futures)
+
+
+@newest
+def test_an_error_as_a_shape_compiles_gives_its_place_back(models):
+    model, errors = models("plain"), [java("java.lang.OutOfMemoryError")("planted")]
+
+    def failing_once(step_aside):
+        if errors:
+            raise errors.pop()
+        return step_aside.get()
+
+    with load(compiling().maxCompiledShapes(1), model) as served:
+        before_compiling(served, failing_once)
+        with refusal("planted", "java.lang.OutOfMemoryError"):
+            call(served, floats(1, 4))
+        assert compiled_parts(served, floats(2, 4))
 
 
 @newest

@@ -1,4 +1,4 @@
-"""Warm-up leaves no trace, and padding that would change an answer does not get past the load."""
+"""Warm-up leaves no trace, and samples catch a user who vouches for padding in error."""
 
 import numpy as np
 import pytest
@@ -19,6 +19,10 @@ def in_jvm(jvms):
 pytestmark = pytest.mark.usefixtures("in_jvm")
 
 
+def vouched():
+    return compiling().assumeIndependentRows().paddingTolerance(1e-3)
+
+
 def test_sample_does_not_run_a_signature_that_changes_state(models):
     with tensors(floats(3, 4)) as sample:
         options = compiling().warmUp(sample)
@@ -34,13 +38,13 @@ def test_sample_does_not_run_a_signature_that_changes_state(models):
 def test_rows_of_one_id_are_told_apart(models):
     model = models("centred_ids")
     with refusal("Padding x axis 0 from 2 to 4 changes.*mixes rows"):
-        load(compiling().batchBuckets(1, 4, 16), model)
+        load(vouched().batchBuckets(1, 4, 16), model)
 
 
 def test_values_of_one_sign_show_a_wrong_fill(models):
     model = models("peak")
     with tensors(model.inputs) as sample:
-        options = compiling().warmUp(sample)
+        options = vouched().warmUp(sample)
     with refusal("Padding x axis 1 from .* changes the output y"):
         load(options.axisBuckets(axis(200, 400).input("x", 1, 0.0)), model)
     with load(options.axisBuckets(axis(200, 400).input("x", 1, -1e9)), model) as served:
@@ -50,7 +54,7 @@ def test_values_of_one_sign_show_a_wrong_fill(models):
 def test_negated_sample_takes_another_branch(models):
     model = models("mean_if_rising")
     with tensors(model.inputs) as sample:
-        options = compiling().warmUp(sample).axisBuckets(axis(8).input("x", 1, 0.0))
+        options = vouched().warmUp(sample).axisBuckets(axis(8).input("x", 1, 0.0))
     with refusal("Padding x axis 1 from .* changes the output y"):
         load(options, model)
 
@@ -58,36 +62,18 @@ def test_negated_sample_takes_another_branch(models):
 @pytest.mark.parametrize("name", ["follows_first_row", "gated_by_first_row"])
 def test_rows_past_the_largest_batch_are_unlike_the_first(models, name):
     with refusal("Splitting a batch of 5 changes the output y"):
-        load(compiling().batchBuckets(4), models(name))
+        load(vouched().batchBuckets(4), models(name))
 
 
 def test_neighbouring_lengths_show_what_a_stride_does(models):
     with refusal("Padding x axis 1 from 2 to 7 changes the output y"):
-        load(compiling().axisBuckets(axis(7).input("x", 1, 0.0)), models("first_frame"))
+        load(vouched().axisBuckets(axis(7).input("x", 1, 0.0)), models("first_frame"))
 
 
 def test_all_axes_are_padded_at_once(models):
     rows, columns = (axis(8).input("x", number, 0.0) for number in (1, 2))
     with refusal("axis 1 from 6 to 8 and padding x axis 2 from 6 to 8 changes"):
-        load(compiling().axisBuckets(rows).axisBuckets(columns), models("corner"))
-
-
-@pytest.mark.parametrize(
-    ("name", "expected"),
-    [
-        ("peak_of_embeddings", r"\(Max\).* without a mask"),
-        ("rare_mixing", r"\(Mean\).* mixes rows"),
-    ],
-)
-def test_graph_shows_what_the_samples_do_not(models, name, expected):
-    model, options = models(name), compiling().batchBuckets(4)
-    if name == "peak_of_embeddings":
-        options = options.axisBuckets(axis(8).input("x", 1, 0))
-    with refusal(f"the samples did not show it.*{expected}"):
-        load(options, model)
-    with logged() as log:
-        load(options.acceptPaddingDifference(), model).close()
-        assert "the samples did not show it" in log()
+        load(vouched().axisBuckets(rows).axisBuckets(columns), models("corner"))
 
 
 def test_masked_keras_model_is_padded(models):
@@ -100,7 +86,7 @@ def test_masked_keras_model_is_padded(models):
 
 @pytest.mark.parametrize("order", [1, -1])
 def test_each_axis_has_its_own_fill(models, order):
-    model, options = models("summed_peaks"), compiling()
+    model, options = models("summed_peaks"), compiling().strict(True)
     for each in [axis(8).input("x", 1, 0.0), axis(8).input("x", 2, -1e9)][::order]:
         options = options.axisBuckets(each)
     with load(options, model) as served:

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from support.plans import PLAN, with_plan
+from support.platforms import needs_one_dnn
 from support.serving import text
 from support.sessions import logged, newest, refusal, xla
 from testbed.driving import call, compiled_parts
@@ -73,6 +74,35 @@ def test_plan_that_does_not_fit_is_refused_and_can_be_ignored(loadable):
         load(model)
     with xla().builder().build().load(java_path(model.folder)) as served:
         model.check(call(served, model.inputs))
+
+
+@newest
+def test_options_from_a_plan_load_only_the_version_that_it_is_for(models, tmp_path):
+    (root := tmp_path / "versions").mkdir()
+    first, second = models("text"), models("plain")
+    with_plan(first)
+    first.folder.rename(root / "1")
+    planned = xla().fromPlan(java_path(root)).build()
+    planned.load(java_path(root)).close()
+    second.folder = second.folder.rename(root / "2")
+    for loading in (planned.load, planned.loadBundle):
+        with refusal("versions/2 is another model or version.*fromPlan again", kind="BAD_PLAN"):
+            loading(java_path(root))
+    unplanned = xla().fromPlan(java_path(root)).build()
+    with_plan(second, needs=["teleport"])
+    with refusal("needs teleport", kind="BAD_PLAN"):
+        unplanned.load(java_path(root))
+
+
+@needs_one_dnn
+def test_plan_for_the_onednn_kernels_of_another_release_is_refused(loadable, release):
+    model = loadable("text")
+    with_plan(model, {"tf_java": "1.1.0"}, needs=["oneDNN"], mode="AS_SAVED")
+    if release_of(release).is_0x:
+        with refusal(f"oneDNN kernels of TensorFlow Java 1.1.0, and this is {release}"):
+            load(model)
+    else:
+        load(model).close()
 
 
 @newest

@@ -6,16 +6,18 @@ import pytest
 
 from support.models import editing
 from support.serving import TEXT_INPUTS, compiling, open_tensors, oversize, tokens
-from support.sessions import newest, refusal
+from support.sessions import logged, newest, refusal
 from testbed.driving import Bundle
 from tfxla.jvm.driver import builder, java, java_path, tensors
 
 pytestmark = pytest.mark.usefixtures("in_jvm")
 
 
-def load_rows(options, model):
+def load_rows(options, model, signature=None):
     settings = java("dev.tfxla.internal.load.Settings").of(options.build())
-    return java("dev.tfxla.internal.batch.RowBatcher").load(java_path(model.folder), settings, None)
+    return java("dev.tfxla.internal.batch.RowBatcher").load(
+        java_path(model.folder), settings, signature
+    )
 
 
 def counts(stats, *names):
@@ -75,6 +77,35 @@ def test_random_rows_keep_their_answers_and_leave_no_tensor_open(models, seed):
         before = open_tensors()
         served.call(java("java.util.ArrayList")(list(map(row_tensors, rows))))
         assert open_tensors() <= before
+
+
+def call_rows(served, name, values):
+    tensor = java("dev.tfxla.internal.batch.RowTensor")
+    rows = [java("java.util.HashMap")({name: tensor(*each)}) for each in values]
+    return [list(row["y"].values) for row in served.call(java("java.util.ArrayList")(rows))]
+
+
+@newest
+def test_rows_that_the_graph_may_mix_run_alone_whatever_padding_is_accepted(models):
+    model, pair = models("mixing_rows"), jpype.JLong[:]([2])
+    rows = [(pair, jpype.JFloat[:](it)) for it in ([1, 2], [3, 4], [np.nan, 2], [98765, 0])]
+    for options in (builder("AS_SAVED"), compiling().acceptPaddingDifference()):
+        with logged() as log, load_rows(options, model, "imputed") as served:
+            assert call_rows(served, "x", rows) == [[1, 2], [3, 4], [0, 2], [98765, 0]]
+            assert counts(served.stats(), "CALLS") == (4,)
+            assert log().count("WARNING") == log().count("Max (Max)") == 1
+    with refusal("assumeIndependentRows", kind="ANSWERS_DIFFER"):
+        load_rows(compiling().strict(True), model, "imputed")
+    load_rows(compiling().strict(True).batchBuckets(1), model, "imputed").close()
+
+
+@newest
+def test_a_batch_that_fails_where_its_rows_do_not_is_halved(models):
+    texts = [jpype.JByte[:, :]([it]) for it in (b"ab", b"cd", b"e", b"f")]
+    with load_rows(builder("AS_SAVED").strict(True), models("one_by_one")) as served:
+        found = call_rows(served, "text", [(jpype.JLong[:]([]), it) for it in texts])
+        assert found == [[ord(it)] for it in "bdef"]
+        assert counts(served.stats(), "CALLS") == (2,)
 
 
 @newest

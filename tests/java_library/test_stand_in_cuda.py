@@ -17,6 +17,7 @@ from testbed import stand_in_cuda
 from testbed.driving import call, compiled_parts
 from testbed.stand_in_cuda import FAILING_PTXAS, claims, cuda_folder
 from tfxla import Runtime, doctor
+from tfxla.jvm import machine
 from tfxla.jvm.driver import builder, java, java_path
 from tfxla.jvm.process import ChildError
 
@@ -185,6 +186,13 @@ def enable_on_the_first_card(model):
 def test_enable_opens_no_card_that_the_session_left_alone(models):
     with stand_in_cuda.start("1.1.0", stand_in_cuda.nvcc()) as child:
         child.call(enable_on_the_first_card, models("plain"))
+        assert claims(child.log()).keys() == {0}
+
+
+def test_the_probe_claims_only_the_card_that_the_model_uses(models):
+    with stand_in_cuda.start("1.1.0", stand_in_cuda.nvcc()) as child:
+        child.call(enable, models("plain"))
+        assert child.call(machine.devices)[-1].endswith("GPU:1")
         assert claims(child.log()).keys() == {0}
 
 

@@ -1,14 +1,15 @@
 """Compares the outputs of two models."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tfxla.model.schema import dtype_constant
+from tfxla.graph.index import Site
+from tfxla.model.schema import dtype_constant, dtype_number
 from tfxla.running.results import Comparison
 from tfxla.runtimes.facts import fact
 
@@ -33,6 +34,8 @@ class Tolerances:
     gpu: bool = False
     max_error: float | None = None
     """For `differences`: a bound on `relative_error`, in place of the others."""
+    tf32: bool = False
+    """Whether a GPU may have rounded the factors of the model's products to TF32."""
 
     def of(self, dtype: str) -> tuple[float, float]:
         rtol, atol = _DEFAULTS.get(dtype, (0.0, 0.0))
@@ -62,6 +65,44 @@ Outputs = dict[str, Output]
 
 
 def compare(
+    name: str, expected: Output | None, actual: Output | None, tolerances: Tolerances
+) -> Comparison:
+    found = _compare_values(name, expected, actual, tolerances)
+    if (
+        found.problem
+        and tolerances.tf32
+        and expected
+        and actual
+        and _is_tf32_noise(expected, actual)
+    ):
+        return Comparison(name, found.dtype, found.shape, None)
+    return found
+
+
+def multiplies_floats(sites: Iterable[Site]) -> bool:
+    products = (site.node for site in sites if site.node.op in fact("tf32_ops"))
+    return any(
+        "T" not in it.attr or it.attr["T"].type == dtype_number("float32") for it in products
+    )
+
+
+def _is_tf32_noise(expected: Output, actual: Output) -> bool:
+    """facts.txt explains these bounds."""
+    worst, overall = _stated("tf32_noise")
+    wanted = expected.values
+    if str(expected) != str(actual):
+        return False
+    if wanted.dtype.kind != "f":
+        return np.count_nonzero(wanted != actual.values) <= max(overall * wanted.size, 1)
+    if _compare_values(
+        "", expected, actual, Tolerances({"float": worst}, {"float": overall})
+    ).problem:
+        return False
+    wanted, got = (it[np.isfinite(wanted)].astype(np.float64) for it in (wanted, actual.values))
+    return bool(np.linalg.norm(wanted - got) <= overall * max(float(np.linalg.norm(wanted)), 1))
+
+
+def _compare_values(
     name: str, expected: Output | None, actual: Output | None, tolerances: Tolerances
 ) -> Comparison:
     present = expected or actual

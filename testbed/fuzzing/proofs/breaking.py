@@ -82,7 +82,9 @@ def _break_rows(prover: Any, rank: int, answer: _Answer, random: np.random.Gener
             calls = [_call(random, random.integers(1, 3), length) for _ in range(3)]
             whole = answer({name: np.concatenate([it[name] for it in calls]) for name in _FILLS})
             ends = np.cumsum([len(it["x"]) for it in calls])
-            yield from zip(calls, () if whole is None else np.split(whole, ends, axis), strict=False)
+            yield from zip(
+                calls, () if whole is None else np.split(whole, ends, axis), strict=False
+            )
 
     for axis in range(rank):
         if not prover.ofRows(_bucketed(0, {}, {axis: _LENGTHS[0]})).obstacle.isPresent():

@@ -11,7 +11,9 @@ import tensorflow as tf
 
 Tensor = Any
 _IDS = 6
-_MOST_STEPS, _MOST_RANK = 6, 4
+_MOST_RANK = 4
+# One unproven step hides all the others, so most programs are short.
+_STEPS = (1, 1, 2, 2, 2, 3, 3, 5)
 
 
 class Program:
@@ -24,9 +26,11 @@ class Program:
 
     def result(self) -> Tensor:
         x = self.pick(*self.earlier)
-        for _ in range(self.random.randint(1, _MOST_STEPS)):
+        for _ in range(self.pick(*_STEPS)):
             x = self.step(x)
             self.earlier.append(x)
+        with suppress(ValueError):  # a mask at the end shows what became of the padding
+            x = self.one_of(lambda: x, lambda: x, lambda: self.masked(x))
         return x
 
     def step(self, x: Tensor, *, nests: bool = True) -> Tensor:
@@ -219,7 +223,9 @@ class Program:
         return self.one_of(
             lambda: tf.function(inner, autograph=False)(x),
             lambda: tf.cond(steer, lambda: inner(x), lambda: x),
-            lambda: tf.while_loop(lambda i, _: i < steps, lambda i, v: (i + 1, inner(v)), (0, x))[1],
+            lambda: tf.while_loop(lambda i, _: i < steps, lambda i, v: (i + 1, inner(v)), (0, x))[
+                1
+            ],
             lambda: tf.map_fn(inner, turned),
             lambda: tf.scan(scanned, turned, tf.zeros_like(turned[0])),
         )

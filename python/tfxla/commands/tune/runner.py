@@ -20,6 +20,7 @@ from tfxla.commands.tune.merging import MAX_WAIT_US, Merging
 from tfxla.commands.tune.report import Accuracy
 from tfxla.errors import TfxlaError
 from tfxla.graph.index import Graph
+from tfxla.graph.reach import Reach
 from tfxla.jvm.bundle import Bundle
 from tfxla.jvm.driver import Arrays
 from tfxla.jvm.library_model import LibraryModel
@@ -28,7 +29,7 @@ from tfxla.jvm.runtime import Runtime
 from tfxla.model.plan import AxisBuckets, Hardware, Plan, Precision, WarmUpInput
 from tfxla.model.schema import ConfigProto, dtype_constant
 from tfxla.passes.speed import ways
-from tfxla.running.comparison import Outputs, Tolerances, differences
+from tfxla.running.comparison import Outputs, Tolerances, differences, multiplies_floats
 from tfxla.running.served import ServedModel, input_types
 
 _BURST_SECONDS = 0.06
@@ -159,9 +160,9 @@ class CandidateRunner:
 
     def tolerances(self, candidate: Candidate) -> Tolerances:
         narrow = self.workload.narrow if candidate.form.precision else None
-        return Tolerances(
-            gpu=self.hardware.device == "GPU", max_error=narrow.bound if narrow else None
-        )
+        gpu = self.hardware.device == "GPU"
+        tf32 = gpu and multiplies_floats(Reach.of_signature(self.graph, self.signature).sites)
+        return Tolerances(gpu=gpu, max_error=narrow.bound if narrow else None, tf32=tf32)
 
     def plan(self, candidate: Candidate, siblings: Sequence[str] | None = None) -> Plan:
         """By default it pads those siblings that the candidate compiles. Warm-up costs time."""

@@ -31,7 +31,7 @@ from tfxla.jvm.runtime import Runtime
 from tfxla.model.copying import write_preview
 from tfxla.model.folder import Change, ModelFolder, StrPath, opened
 from tfxla.model.scratch import temporary_folder
-from tfxla.running.comparison import Tolerances, differences
+from tfxla.running.comparison import Tolerances, differences, multiplies_floats
 from tfxla.running.generated_inputs import as_fed, guessed_shapes
 from tfxla.runtimes.facts import fact
 
@@ -264,11 +264,16 @@ class _Run:
     def _tolerances(self, graph: Graph, signature: str, *answers: Answer) -> Tolerances:
         """An output carries the rounding of the narrowest type that the original computes in."""
         rtol, atol = dict(self._settings.rtol), dict(self._settings.atol)
-        types = {main_type(site) for site in Reach.of_signature(graph, signature).sites}
+        sites = Reach.of_signature(graph, signature).sites
+        types = {main_type(site) for site in sites}
         if narrow := next((name for name in ("bfloat16", "float16") if name in types), None):
             for given, value in zip((rtol, atol), Tolerances().of(narrow), strict=True):
                 given.setdefault("float", value)
-        return Tolerances(rtol, atol, any(answer.on_gpu for answer in answers))
+        on_gpu = any(answer.on_gpu for answer in answers)
+        is_chosen = bool(self._settings.rtol or self._settings.atol)
+        return Tolerances(
+            rtol, atol, on_gpu, tf32=on_gpu and not is_chosen and multiplies_floats(sites)
+        )
 
     def _without_randomness(
         self, graph: Graph, plan: list[Request], expected: list[Answer], cases: list[Case]

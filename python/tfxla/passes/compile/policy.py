@@ -132,7 +132,8 @@ class Policy:
     def _has_even_branches(self, branch: Operation) -> bool:
         # XLA compiles all branches, although the model may have one for each kind of shape.
         if branch.body not in self.flow.in_loops and (
-            any(map(self._is_free, branch.inputs)) or any(map(self._holds_free_sizes, branch.entered))
+            any(map(self._is_free, branch.inputs))
+            or any(map(self._holds_free_sizes, branch.entered))
         ):
             return False
         may_resize = any(map(self.flow.resizes, branch.entered))

@@ -142,6 +142,14 @@ public final class XlaFlags {
       return new Builder(flags.withOneDnn(on));
     }
 
+    /**
+     * Whether cuDNN times its algorithms for each new shape of a convolution. Turn it off where
+     * nearly every call has a new length and runs without XLA, as with a stripped audio model.
+     */
+    public Builder cudnnAutotune(boolean on) {
+      return new Builder(flags.withVariable("TF_CUDNN_USE_AUTOTUNE", on ? "1" : "0"));
+    }
+
     /** Whether XLA works out at compile time, with a slow interpreter, what constants give. */
     public Builder constantFolding(boolean on) {
       String flag = "xla_disable_hlo_passes";

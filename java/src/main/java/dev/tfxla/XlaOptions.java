@@ -65,7 +65,8 @@ public final class XlaOptions {
    * plan. Options that start from {@link #builder} ignore the plan.
    *
    * <p>The plan's settings go on top of a later {@link Builder#config}, which so chooses the GPUs
-   * and their memory. No Session is opened before the model loads.
+   * and their memory. No Session is opened before the model loads. The options load only the
+   * version of the model that the plan is for.
    *
    * @throws XlaException if the plan is stale, damaged or too new. One for another kind of device
    *     is refused here if the natives have no GPU kernels, and otherwise as the model loads.
@@ -180,7 +181,7 @@ public final class XlaOptions {
     ConfigProto config = settings.checkedConfig();
     BundleLoader loader = new BundleLoader(folder, settings);
     if (settings.mode == XlaMode.AUTO || settings.mode == XlaMode.COMPILE) {
-      XlaProbe.require(config);
+      XlaProbe.require(config, loader.saved);
     }
     SavedModelBundle bundle =
         loader.open(loader.graphFor(settings.mode, config).graph, settings.mode, config);
@@ -324,6 +325,17 @@ public final class XlaOptions {
         throw new IllegalArgumentException("The bound is 1 or more, unlike " + most);
       }
       return with(s -> s.maxQueuedCalls = most);
+    }
+
+    /**
+     * How many bytes the inputs of waiting calls may take, by default a gibibyte. An empty queue
+     * takes a call of any size.
+     */
+    public Builder maxQueuedBytes(long most) {
+      if (most < 1) {
+        throw new IllegalArgumentException("The bound is 1 or more, unlike " + most);
+      }
+      return with(s -> s.maxQueuedBytes = most);
     }
 
     /**

@@ -34,10 +34,22 @@ public final class XlaResult implements AutoCloseable {
     return outputs.names();
   }
 
-  /** An output, valid until this result is closed. */
+  /**
+   * A copy of an output, valid until it or this result is closed. Closing it leaves the result
+   * whole.
+   */
   public synchronized Tensor get(String name) {
     TensorView view = view(name);
-    return tensors.computeIfAbsent(name, absent -> scope.tensorOf(view));
+    return tensors.compute(
+        name, (same, given) -> given != null && isOpen(given) ? given : scope.ownTensorOf(view));
+  }
+
+  private static boolean isOpen(Tensor tensor) {
+    try {
+      return tensor.numBytes() >= 0;
+    } catch (IllegalStateException closed) {
+      return false;
+    }
   }
 
   public long[] shape(String name) {

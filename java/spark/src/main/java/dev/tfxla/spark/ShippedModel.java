@@ -24,7 +24,6 @@ import org.apache.spark.util.LongAccumulator;
 /** What a task carries to find its executor's copy of a model, or to load it. */
 final class ShippedModel implements Serializable {
   private static final long serialVersionUID = 1L;
-  private static final String MEMORY_CAP = "org.bytedeco.javacpp.maxPhysicalBytes";
   private static final int RELEASING_TASKS_PER_CORE = 2;
 
   /** On the driver: the archives of all closed models. */
@@ -112,8 +111,6 @@ final class ShippedModel implements Serializable {
 
   private RowModel load() {
     closedBefore.forEach(SharedModel::release);
-    // JavaCPP would cap the process at four times the heap, which is small on an executor.
-    System.getProperties().putIfAbsent(MEMORY_CAP, "0");
     Path path = archive.unpack();
     XlaFlags flags = XlaFlags.fromPlan(path);
     try {

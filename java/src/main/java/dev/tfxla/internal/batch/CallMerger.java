@@ -24,7 +24,7 @@ final class CallMerger {
 
     private Call(
         CallQueue.Group group, long rows, Map<String, TensorView> inputs, TensorScope scope) {
-      super(group, rows, maxWaitNanos);
+      super(group, rows, sizeOf(inputs), maxWaitNanos);
       this.inputs = inputs;
       this.scope = scope;
     }
@@ -141,6 +141,14 @@ final class CallMerger {
     for (int i = 0; i < calls.size(); i++) {
       calls.get(i).succeed(answers.get(i));
     }
+  }
+
+  private static long sizeOf(Map<String, TensorView> inputs) {
+    long bytes = 0;
+    for (TensorView input : inputs.values()) {
+      bytes += input.size();
+    }
+    return bytes;
   }
 
   private static boolean mixesRows(Throwable e) {

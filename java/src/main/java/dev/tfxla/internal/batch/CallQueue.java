@@ -21,6 +21,8 @@ import java.util.function.Consumer;
  *
  * <p>Batches run on the queue's own threads, or on a caller that {@link #help}s.
  *
+ * <p>A batch that has to compile {@link #stepAside}s, so that compiled shapes do not wait for it.
+ *
  * <p>It waits on no monitor, which would pin a virtual thread.
  */
 final class CallQueue<C extends CallQueue.Call> {
@@ -37,21 +39,27 @@ final class CallQueue<C extends CallQueue.Call> {
     final Group group;
 
     final long rows;
+    final long bytes;
     final long arrived = System.nanoTime();
     private final long maxWait;
 
     /** Whether its caller is awake and will {@link #help}, so that no thread need be woken. */
     boolean isAttended;
 
-    Call(Group group, long rows, long maxWaitNanos) {
+    Call(Group group, long rows, long bytes, long maxWaitNanos) {
       this.group = group;
       this.rows = rows;
+      this.bytes = bytes;
       this.maxWait = maxWaitNanos;
     }
   }
 
+  /** Each holds a thread. Further batches keep their places while they compile. */
+  private static final int MOST_ASIDE = 64;
+
   private final int mostRunning;
   private final int capacity;
+  private final long capacityInBytes;
   private final Consumer<List<C>> runner;
 
   private final Lock lock = new ReentrantLock();
@@ -59,7 +67,12 @@ final class CallQueue<C extends CallQueue.Call> {
   private final Condition drained = lock.newCondition();
   private final Set<C> waiting = new LinkedHashSet<>();
   private final Map<Group, Long> waitingRows = new HashMap<>();
-  private int running;
+  private long waitingBytes;
+
+  /** The thread of each running batch. */
+  private final List<Thread> running = new ArrayList<>();
+
+  private int aside;
   private int workers;
   private int idleWorkers;
 
@@ -69,9 +82,10 @@ final class CallQueue<C extends CallQueue.Call> {
   private boolean closed;
 
   /** {@code runner} answers each call of a batch, and does not throw. */
-  CallQueue(int mostRunning, int capacity, Consumer<List<C>> runner) {
+  CallQueue(int mostRunning, int capacity, long capacityInBytes, Consumer<List<C>> runner) {
     this.mostRunning = mostRunning;
     this.capacity = capacity;
+    this.capacityInBytes = capacityInBytes;
     this.runner = runner;
   }
 
@@ -79,9 +93,8 @@ final class CallQueue<C extends CallQueue.Call> {
   boolean beginAlone() {
     lock.lock();
     try {
-      boolean isAlone = running == 0 && waiting.isEmpty();
-      running += isAlone ? 1 : 0;
-      return isAlone;
+      boolean isAlone = running.isEmpty() && waiting.isEmpty();
+      return isAlone && running.add(Thread.currentThread());
     } finally {
       lock.unlock();
     }
@@ -90,23 +103,49 @@ final class CallQueue<C extends CallQueue.Call> {
   void end() {
     lock.lock();
     try {
-      running--;
+      running.remove(Thread.currentThread());
       announce();
     } finally {
       lock.unlock();
     }
   }
 
-  /** False if the queue is full. */
+  /** Frees this thread's place, if it has one, until the result is run. */
+  Runnable stepAside() {
+    lock.lock();
+    try {
+      if (aside == MOST_ASIDE || !running.remove(Thread.currentThread())) {
+        return () -> {};
+      }
+      aside++;
+      announce();
+      return this::stepBack;
+    } finally {
+      lock.unlock();
+    }
+  }
+
+  private void stepBack() {
+    lock.lock();
+    try {
+      aside--;
+      running.add(Thread.currentThread());
+    } finally {
+      lock.unlock();
+    }
+  }
+
+  /** False if the queue is full. An empty one takes a call of any size. */
   boolean offer(C call) {
     lock.lock();
     try {
       if (closed) {
         throw ServedModel.isClosed();
-      } else if (waiting.size() >= capacity) {
+      } else if (waiting.size() >= capacity || (!waiting.isEmpty() && waitingBytes + call.bytes > capacityInBytes)) {
         return false;
       }
       waiting.add(call);
+      waitingBytes += call.bytes;
       addRows(call, call.rows);
       announce();
       return true;
@@ -120,7 +159,7 @@ final class CallQueue<C extends CallQueue.Call> {
     List<C> batch;
     lock.lock();
     try {
-      if (running == mostRunning
+      if (!hasRoom()
           || !waiting.contains(call)
           || !call.group.equals(waiting.iterator().next().group)) {
         return;
@@ -153,6 +192,7 @@ final class CallQueue<C extends CallQueue.Call> {
     try {
       boolean waited = waiting.remove(call);
       if (waited) {
+        waitingBytes -= call.bytes;
         addRows(call, -call.rows);
         announce();
       }
@@ -168,7 +208,7 @@ final class CallQueue<C extends CallQueue.Call> {
     try {
       closed = true;
       work.signalAll();
-      while (running > 0 || !waiting.isEmpty()) {
+      while (!running.isEmpty() || aside > 0 || !waiting.isEmpty()) {
         drained.awaitUninterruptibly();
       }
     } finally {
@@ -183,12 +223,12 @@ final class CallQueue<C extends CallQueue.Call> {
         drained.signalAll();
         work.signalAll();
       }
-    } else if (running < mostRunning
+    } else if (hasRoom()
         && !waiting.iterator().next().isAttended
         && (!isTimed || nanosUntilStart() <= 0)) {
       if (idleWorkers > 0) {
         work.signal();
-      } else if (workers < mostRunning) {
+      } else if (workers < mostRunning + aside) {
         Thread thread = new Thread(this::work, "tfxla-batch-" + workers);
         thread.setDaemon(true);
         thread.start();
@@ -197,11 +237,15 @@ final class CallQueue<C extends CallQueue.Call> {
     }
   }
 
+  private boolean hasRoom() {
+    return running.size() < mostRunning;
+  }
+
   private long nanosUntilStart() {
     Call oldest = waiting.iterator().next();
     boolean isFull =
         oldest.group == null || waitingRows.get(oldest.group) >= oldest.group.mostRows();
-    return running == 0 || isFull || closed
+    return running.isEmpty() || isFull || closed
         ? 0
         : oldest.maxWait - (System.nanoTime() - oldest.arrived);
   }
@@ -216,9 +260,9 @@ final class CallQueue<C extends CallQueue.Call> {
   private List<C> next(boolean endsBatch) {
     lock.lock();
     try {
-      running -= endsBatch ? 1 : 0;
-      boolean goesOn = endsBatch && !waiting.isEmpty();
-      while (!goesOn && (waiting.isEmpty() || running == mostRunning || nanosUntilStart() > 0)) {
+      running.remove(Thread.currentThread());
+      boolean goesOn = endsBatch && !waiting.isEmpty() && hasRoom();
+      while (!goesOn && (waiting.isEmpty() || !hasRoom() || nanosUntilStart() > 0)) {
         if (closed && waiting.isEmpty()) {
           announce();
           return null;
@@ -232,7 +276,7 @@ final class CallQueue<C extends CallQueue.Call> {
   }
 
   private void idle() {
-    boolean times = !isTimed && !waiting.isEmpty() && running < mostRunning;
+    boolean times = !isTimed && !waiting.isEmpty() && hasRoom();
     isTimed |= times;
     idleWorkers++;
     try {
@@ -264,7 +308,8 @@ final class CallQueue<C extends CallQueue.Call> {
       }
       addRows(oldest, -rows);
     }
-    running++;
+    batch.forEach(call -> waitingBytes -= call.bytes);
+    running.add(Thread.currentThread());
     announce();
     return batch;
   }

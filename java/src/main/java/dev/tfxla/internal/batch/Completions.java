@@ -4,21 +4,25 @@ import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
 import java.util.concurrent.ConcurrentHashMap;
-import java.util.concurrent.ForkJoinPool;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
 import java.util.concurrent.RejectedExecutionException;
 import java.util.function.Consumer;
 
 /**
- * Completes users' futures on threads that run no model. So a user's callback holds up no batch,
+ * Completes users' futures on threads that run no model. So a user's callback holds up no batch or other future,
  * and may call the model or close it.
  */
 final class Completions implements AutoCloseable {
-  private final ForkJoinPool pool =
-      new ForkJoinPool(
-          Math.max(Runtime.getRuntime().availableProcessors(), 2),
-          ForkJoinPool.defaultForkJoinWorkerThreadFactory,
-          null,
-          true);
+  /** It has no bound, since any number of callbacks may block. */
+  private final ExecutorService pool =
+      Executors.newCachedThreadPool(
+          job -> {
+            Thread thread = new Thread(job, "tfxla-callback");
+            thread.setDaemon(true);
+            return thread;
+          });
+
   private final Set<Runnable> pending = ConcurrentHashMap.newKeySet();
 
   /** A new future that ends as {@code source} does. If it ends first, the value is discarded. */

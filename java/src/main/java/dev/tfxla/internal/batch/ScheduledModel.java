@@ -27,7 +27,7 @@ public final class ScheduledModel implements AutoCloseable {
 
   public final ServedModel served;
   private final Map<String, CallMerger> mergers;
-  private final int capacity;
+  private final Settings settings;
   private final CallQueue<Call> queue;
   private final Completions completions = new Completions();
 
@@ -36,12 +36,13 @@ public final class ScheduledModel implements AutoCloseable {
     mergers =
         Maps.mapValues(
             served.signatures, (name, each) -> new CallMerger(served, each, settings.strict));
-    capacity = settings.maxQueuedCalls;
-    queue = new CallQueue<>(mostRunning(settings), capacity, this::answer);
+    this.settings = settings;
+    queue = new CallQueue<>(mostRunning(), settings.maxQueuedCalls, settings.maxQueuedBytes, this::answer);
+    served.beforeCompiling(queue::stepAside);
   }
 
   /** As many as keep the cores busy. A second is set up while the first computes. */
-  private int mostRunning(Settings settings) {
+  private int mostRunning() {
     boolean merges = served.signatures.values().stream().anyMatch(s -> s.maxWait.isPresent());
     int threads = settings.toConfig().getIntraOpParallelismThreads();
     int coresForEach = threads > 0 ? threads : merges ? Machine.cores() : 1;
@@ -94,8 +95,8 @@ public final class ScheduledModel implements AutoCloseable {
     if (!queue.offer(call)) {
       served.counter.add(Count.REFUSED_CALLS, 1);
       throw Failure.QUEUE_FULL.of(
-          "%d calls are waiting for the model already. Try again later, or raise maxQueuedCalls.",
-          capacity);
+          "The model's queue is at its bound of %d calls or %d bytes. Try again later, or raise maxQueuedCalls or maxQueuedBytes.",
+          settings.maxQueuedCalls, settings.maxQueuedBytes);
     }
     return call;
   }

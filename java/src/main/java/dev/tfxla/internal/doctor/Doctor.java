@@ -20,6 +20,7 @@ public final class Doctor {
     "XLA_FLAGS",
     "TF_XLA_FLAGS",
     "TF_ENABLE_ONEDNN_OPTS",
+    "TF_CUDNN_USE_AUTOTUNE",
     "CUDA_VISIBLE_DEVICES",
     "CUDA_DIR",
     "CUDA_HOME",
@@ -67,6 +68,15 @@ public final class Doctor {
           .fact("no_root")
           .ifPresent(
               why -> explain(name + " cannot take a square root, even without XLA", why, why));
+      probe
+          .fact("no_convolution")
+          .ifPresent(
+              why ->
+                  report.addProblem(
+                      "no_convolution",
+                      true,
+                      name + " cannot run a convolution: " + why,
+                      "A GPU needs cuDNN for that, in the version that this TensorFlow was built for. --verbose shows TensorFlow's log."));
       probe
           .fact("no_product")
           .ifPresent(

@@ -12,12 +12,15 @@ import java.nio.channels.FileChannel;
 import java.nio.file.Path;
 import java.nio.file.Paths;
 import java.nio.file.StandardOpenOption;
+import java.util.Arrays;
+import java.util.function.BiFunction;
 import org.tensorflow.DeviceSpec;
 import org.tensorflow.Graph;
 import org.tensorflow.Operand;
 import org.tensorflow.Session;
 import org.tensorflow.TensorFlow;
 import org.tensorflow.ndarray.Shape;
+import org.tensorflow.ndarray.buffer.DataBuffers;
 import org.tensorflow.op.Op;
 import org.tensorflow.op.Ops;
 import org.tensorflow.op.core.Variable;
@@ -47,7 +50,9 @@ public final class DoctorChecks {
         tell("devices", String.join(" ", NativeRuntime.devices(Configs.DEFAULT)));
       } else {
         timeProduct(device);
-        takeRoot(device);
+        // From 1.0.0 on this kernel is compiled at its first use, which needs libdevice.
+        tryOp("Rsqrt", device, "no_root", (tf, x) -> tf.math.rsqrt(x));
+        tryOp("Conv2D", device, "no_convolution", (tf, x) -> tf.nn.conv2d(x, x, Arrays.asList(1L, 1L, 1L, 1L), "SAME"));
         XlaProbe.run(Configs.DEFAULT, device);
         tell("xla", true);
       }
@@ -79,20 +84,20 @@ public final class DoctorChecks {
     System.exit(1);
   }
 
-  /** From 1.0.0 on this kernel is compiled at its first use, which needs libdevice. */
-  private static void takeRoot(String device) {
-    if (!NativeRuntime.hasKernel("Rsqrt", Devices.type(device))) {
+  /** Its input is both an image and a filter that is too wide to be run as a matrix product. */
+  private static void tryOp(String op, String device, String failure, BiFunction<Ops, Operand<TFloat32>, Operand<TFloat32>> build) {
+    if (!NativeRuntime.hasKernel(op, Devices.type(device))) {
       return;
     }
     try (Graph graph = new Graph();
         Session session = new Session(graph, ConfigProto.getDefaultInstance());
-        TFloat32 input = TFloat32.vectorOf(1, 2)) {
+        TFloat32 input = TFloat32.tensorOf(Shape.of(3, 3, 3, 3), DataBuffers.of(new float[81], true, false))) {
       Ops tf = Ops.create(graph);
       Operand<TFloat32> x = tf.placeholder(TFloat32.class);
-      Operand<TFloat32> root = tf.withDevice(specOf(device)).math.rsqrt(x);
-      RunResult.of(session.runner().feed(x, input).fetch(root)).closeOutputs();
+      Operand<TFloat32> result = build.apply(tf.withDevice(specOf(device)), x);
+      RunResult.of(session.runner().feed(x, input).fetch(result)).closeOutputs();
     } catch (RuntimeException e) {
-      tell("no_root", NativeErrors.messageOrRethrow(e));
+      tell(failure, NativeErrors.messageOrRethrow(e));
     }
   }
 

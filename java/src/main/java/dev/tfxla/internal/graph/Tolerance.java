@@ -4,6 +4,7 @@ import dev.tfxla.internal.Facts;
 import dev.tfxla.internal.Text;
 import dev.tfxla.internal.graph.GraphIndex.Site;
 import dev.tfxla.internal.tensor.Outputs;
+import dev.tfxla.internal.tensor.Shapes;
 import dev.tfxla.internal.tensor.TensorView;
 import java.util.Arrays;
 import java.util.EnumSet;
@@ -24,13 +25,17 @@ public final class Tolerance {
   private final Set<DataType> computedIn;
 
   private final boolean onGpu;
+
+  /** Whether a GPU may round the factors of its float32 products to TF32. */
+  private final boolean usesTf32;
+
   private final OptionalDouble chosen;
 
   /** In narrow arithmetic, the least difference can change how a value is rounded. */
   private final double maxError;
 
   public Tolerance(List<Site> sites, boolean onGpu, double maxError) {
-    this(EnumSet.noneOf(DataType.class), onGpu, OptionalDouble.empty(), maxError);
+    this(EnumSet.noneOf(DataType.class), onGpu, onGpu && sites.stream().anyMatch(Tolerance::multipliesFloats), OptionalDouble.empty(), maxError);
     for (Site site : sites) {
       site.node.getAttrMap().values().stream().map(AttrValue::getType).forEach(computedIn::add);
     }
@@ -38,16 +43,22 @@ public final class Tolerance {
   }
 
   private Tolerance(
-      Set<DataType> computedIn, boolean onGpu, OptionalDouble chosen, double maxError) {
+      Set<DataType> computedIn, boolean onGpu, boolean usesTf32, OptionalDouble chosen, double maxError) {
     this.computedIn = computedIn;
     this.onGpu = onGpu;
+    this.usesTf32 = usesTf32;
     this.chosen = chosen;
     this.maxError = maxError;
   }
 
+  private static boolean multipliesFloats(Site site) {
+    DataType type = Attrs.get(site.node, "T").getType();
+    return Facts.of("tf32_ops").contains(site.node.getOp()) && (type == DataType.DT_FLOAT || type == DataType.DT_INVALID);
+  }
+
   /** With the caller's relative tolerance, if there is one. */
   public Tolerance or(OptionalDouble relative) {
-    return new Tolerance(computedIn, onGpu, relative, maxError);
+    return new Tolerance(computedIn, onGpu, usesTf32, relative, maxError);
   }
 
   /** The usual one, in place of one that accepts any difference. */
@@ -76,7 +87,7 @@ public final class Tolerance {
     } else if (chosen.orElse(0) == Double.POSITIVE_INFINITY) {
       return Optional.empty();
     } else if (!wanted.type.isFloat()) {
-      return wanted.hasSameElements(got) ? Optional.empty() : Optional.of(output);
+      return wanted.hasSameElements(got) || isTf32Noise(wanted, got) ? Optional.empty() : Optional.of(output);
     }
     double relative = chosen.orElse(stated(wanted.type.dataType, 0));
     double absolute = chosen.isPresent() ? 0 : stated(wanted.type.dataType, 1);
@@ -84,9 +95,25 @@ public final class Tolerance {
     double[] actual = got.toDoubles();
     double difference = difference(expected, actual, absolute);
     return difference <= relative
-            || (maxError > 0 && error(expected, actual) <= NARROW_MARGIN * maxError)
+            || (maxError > 0 && error(expected, actual, 0) <= NARROW_MARGIN * maxError)
+            || isTf32Noise(wanted, got)
         ? Optional.empty()
         : Optional.of(output + describe(difference, relative));
+  }
+
+  /** facts.txt explains these bounds. */
+  private boolean isTf32Noise(TensorView wanted, TensorView got) {
+    if (!usesTf32 || chosen.isPresent()) {
+      return false;
+    }
+    double worst = Double.parseDouble(Facts.of("tf32_noise").get(0));
+    double overall = Double.parseDouble(Facts.of("tf32_noise").get(1));
+    if (!wanted.type.isFloat()) {
+      return wanted.countUnlike(got) <= Math.max(overall * Shapes.count(wanted.shape), 1);
+    }
+    double[] expected = wanted.toDoubles();
+    double[] actual = got.toDoubles();
+    return difference(expected, actual, overall) <= worst && error(expected, actual, 1) <= overall;
   }
 
   private static String describe(double difference, double relative) {
@@ -105,8 +132,8 @@ public final class Tolerance {
         .reduce(0, Math::max);
   }
 
-  /** The relative L2 error. */
-  private static double error(double[] expected, double[] actual) {
+  /** The L2 error, relative to the expected values' norm or to {@code least}. */
+  private static double error(double[] expected, double[] actual, double least) {
     double gaps = 0;
     double sizes = 0;
     for (int i = 0; i < expected.length; i++) {
@@ -114,7 +141,7 @@ public final class Tolerance {
       gaps += isSame ? 0 : Math.pow(expected[i] - actual[i], 2);
       sizes += Double.isFinite(expected[i]) ? expected[i] * expected[i] : 0;
     }
-    return Math.sqrt(gaps / sizes);
+    return Math.sqrt(gaps) / Math.max(Math.sqrt(sizes), least);
   }
 
   /** The largest, in proportion to the value or to the median value, whichever is larger. */

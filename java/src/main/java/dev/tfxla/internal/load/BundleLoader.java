@@ -9,6 +9,7 @@ import dev.tfxla.internal.graph.GraphIndex;
 import dev.tfxla.internal.graph.GraphLimits;
 import dev.tfxla.internal.graph.Signatures;
 import dev.tfxla.internal.natives.NativeErrors;
+import dev.tfxla.internal.natives.Natives;
 import dev.tfxla.internal.policy.Body.Operation;
 import dev.tfxla.internal.rewrite.Compilation;
 import dev.tfxla.internal.rewrite.Configs;
@@ -46,6 +47,7 @@ public final class BundleLoader {
 
   public BundleLoader(Path folder, Settings settings) {
     this(folder, settings.tags, settings.acceptDifferences);
+    settings.folderCheck.accept(this.folder);
   }
 
   private BundleLoader(Path folder, List<String> tags, boolean acceptsDifferences) {
@@ -142,10 +144,12 @@ public final class BundleLoader {
 
   private SavedModelBundle open(Path path, List<String> tags, ConfigProto config) {
     try {
-      return SavedModelBundle.loader(path.toString())
+      SavedModelBundle bundle = SavedModelBundle.loader(path.toString())
           .withTags(tags.toArray(new String[0]))
           .withConfigProto(config)
           .load();
+      Natives.warnIfNearMemoryCap();
+      return bundle;
     } catch (RuntimeException e) {
       String message = NativeErrors.messageOrRethrow(e);
       throw Advice.failureIn(message, Failure.BAD_MODEL)

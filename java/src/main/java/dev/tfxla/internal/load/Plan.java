@@ -2,6 +2,7 @@ package dev.tfxla.internal.load;
 
 import dev.tfxla.XlaException;
 import dev.tfxla.XlaMode;
+import dev.tfxla.internal.Facts;
 import dev.tfxla.internal.Failure;
 import dev.tfxla.internal.Lists;
 import dev.tfxla.internal.Log;
@@ -19,6 +20,7 @@ import java.io.IOException;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.Arrays;
 import java.util.Collections;
 import java.util.List;
 import java.util.Locale;
@@ -61,7 +63,10 @@ public final class Plan {
   }
 
   private static Optional<Plan> of(Path model) {
-    ModelFolder folder = new ModelFolder(Objects.requireNonNull(model, "folder"));
+    return of(new ModelFolder(Objects.requireNonNull(model, "folder")));
+  }
+
+  private static Optional<Plan> of(ModelFolder folder) {
     return Files.exists(folder.plan()) ? Optional.of(new Plan(folder)) : Optional.empty();
   }
 
@@ -77,7 +82,24 @@ public final class Plan {
   public static <T> T follow(Path model, Function<Settings, T> use) {
     return of(model)
         .map(plan -> plan.reading(() -> use.apply(plan.settings())))
-        .orElseGet(() -> use.apply(new Settings()));
+        .orElseGet(() -> use.apply(withoutPlan()));
+  }
+
+  /** A newer version of the model may have come since, with a plan and its needs. */
+  private static Settings withoutPlan() {
+    Settings settings = new Settings();
+    settings.folderCheck = folder -> of(folder).ifPresent(Plan::requireNeeds);
+    return settings;
+  }
+
+  private void requireSameModel(ModelFolder folder) {
+    if (!plan.get("graph").text().equals(folder.graphDigest())) {
+      throw Failure.BAD_PLAN.of(
+          "These options follow the plan %s, and %s is another model or version. Call"
+              + " XlaOptions.fromPlan again for each version, or use XlaModel.load.",
+          file, folder.path);
+    }
+    of(folder).ifPresent(Plan::requireNeeds);
   }
 
   private FlagSet flags() {
@@ -104,7 +126,8 @@ public final class Plan {
     Settings settings = new Settings();
     settings.plannedConfig = config(plan.get("session"));
     settings.planCheck = Optional.of(deviceCheck(plan.get("measured_on").get("device").text()));
-    plan.get("needs").optional().ifPresent(this::require);
+    requireNeeds();
+    settings.folderCheck = this::requireSameModel;
     plan.get("precision").optional().ifPresent(it -> settings.maxError = maxError(it));
     warnOfOtherHardware(plan.get("measured_on"));
     List<String> missing = flags().missingHere();
@@ -148,9 +171,18 @@ public final class Plan {
     return config.build();
   }
 
-  private void require(Json needs) {
-    List<String> lacking = Lists.map(needs.list(), Json::text);
-    if (!lacking.isEmpty()) {
+  private void requireNeeds() {
+    List<String> lacking =
+        reading(() -> plan.get("needs").optional().map(it -> Lists.map(it.list(), Json::text)))
+            .orElse(Collections.emptyList());
+    String there = reading(() -> plan.get("measured_on").get("tf_java").text());
+    List<String> lines = Lists.map(Arrays.asList(there, Natives.releaseOrUnknown()), Natives::lineOf);
+    // These kernels are private to TensorFlow, and their attributes change between its releases.
+    if (lacking.contains(CpuFeatures.ONE_DNN) && !lines.get(0).equals(lines.get(1)) && !lines.contains("unknown") && !Facts.of("same_one_dnn_kernels").containsAll(lines)) {
+      throw Failure.BAD_PLAN.of(
+          "The tuned model in %s calls the oneDNN kernels of TensorFlow Java %s, and this is %s. Tune the original model again with --tf-java, or serve it on that release.",
+          file.getParent().getParent(), Text.harmless(there), Natives.releaseOrUnknown());
+    } else if (!lacking.isEmpty()) {
       lacking.removeAll(CpuFeatures.here());
     }
     if (!lacking.isEmpty()) {

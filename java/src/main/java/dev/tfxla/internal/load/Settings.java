@@ -5,6 +5,7 @@ import dev.tfxla.XlaOversize;
 import dev.tfxla.internal.Failure;
 import dev.tfxla.internal.Log;
 import dev.tfxla.internal.natives.NativeRuntime;
+import dev.tfxla.internal.natives.Natives;
 import dev.tfxla.internal.padding.BucketSettings;
 import dev.tfxla.internal.rewrite.Configs;
 import dev.tfxla.internal.runtime.Devices;
@@ -26,6 +27,11 @@ import org.tensorflow.proto.ConfigProto;
 /** What an {@code XlaOptions.Builder} holds. The builder changes a clone, and never again. */
 public final class Settings implements Cloneable {
   private static final int USUAL_QUEUE = 4096;
+  private static final long USUAL_QUEUE_BYTES = 1L << 30;
+
+  static {
+    Natives.liftMemoryCap();
+  }
 
   private static volatile Function<Object, Settings> optionsReader;
 
@@ -39,6 +45,9 @@ public final class Settings implements Cloneable {
 
   /** Throws unless the plan is for these devices. It is empty without a plan. */
   Optional<Consumer<List<String>>> planCheck = Optional.empty();
+
+  /** Throws unless the plan that was followed, if any, suits the folder that is being loaded. */
+  Consumer<ModelFolder> folderCheck = folder -> {};
 
   /** Null for {@code serve}, or else the model's only graph. */
   public List<String> tags;
@@ -72,6 +81,7 @@ public final class Settings implements Cloneable {
   public boolean strict;
   public boolean compileInBackground;
   public int maxQueuedCalls = USUAL_QUEUE;
+  public long maxQueuedBytes = USUAL_QUEUE_BYTES;
 
   /** For Spark, whose rows share batches, and are never past the largest one. */
   public boolean batchesRows;
@@ -141,6 +151,7 @@ public final class Settings implements Cloneable {
     given.put("mergeCalls", bucketing.maxWait.isPresent());
     given.put("assumeIndependentRows", assumesIndependentRows);
     given.put("maxQueuedCalls", maxQueuedCalls != USUAL_QUEUE);
+    given.put("maxQueuedBytes", maxQueuedBytes != USUAL_QUEUE_BYTES);
     given.put("compileInBackground", compileInBackground);
     given.put("strict", strict && !honoursStrict);
     given.values().removeIf(isSet -> !isSet);

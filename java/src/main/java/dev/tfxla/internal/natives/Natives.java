@@ -1,15 +1,40 @@
 package dev.tfxla.internal.natives;
 
+import dev.tfxla.internal.Log;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.UncheckedIOException;
+import java.util.Locale;
 import java.util.Optional;
 import java.util.Properties;
 import org.bytedeco.javacpp.Loader;
+import org.bytedeco.javacpp.Pointer;
 
 /** What can be known about TensorFlow's natives without loading them. */
 public final class Natives {
+  private static final String MEMORY_CAP = "org.bytedeco.javacpp.maxPhysicalBytes";
+
   private Natives() {}
+
+  /**
+   * JavaCPP caps the process at four times the heap, although a model lies outside the heap. It
+   * reads this property once, as it starts. A cap that the user set stays.
+   */
+  public static void liftMemoryCap() {
+    if (System.getProperty(MEMORY_CAP.toLowerCase(Locale.ROOT)) == null) {
+      System.getProperties().putIfAbsent(MEMORY_CAP, "0");
+    }
+  }
+
+  /** For a process in which TensorFlow started before {@link #liftMemoryCap} could act. */
+  public static void warnIfNearMemoryCap() {
+    long cap = Pointer.maxPhysicalBytes();
+    if (cap > 0 && Pointer.physicalBytes() > cap / 2) {
+      Log.warning(
+          "JavaCPP throws OutOfMemoryError once this process takes %d MB, and it is near that. Start the JVM with -D%s=0.",
+          cap >> 20, MEMORY_CAP);
+    }
+  }
 
   /** The version of TensorFlow Java that carries them, unless repackaging has dropped it. */
   public static Optional<String> release() {
@@ -48,6 +73,7 @@ public final class Natives {
   }
 
   public static boolean areLoaded() {
+    liftMemoryCap();
     return Loader.getLoadedLibraries().keySet().stream().anyMatch(n -> n.contains("tensorflow"));
   }
 

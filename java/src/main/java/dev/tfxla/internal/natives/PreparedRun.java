@@ -1,11 +1,6 @@
 package dev.tfxla.internal.natives;
 
-import static org.tensorflow.internal.c_api.global.tensorflow.TF_DeleteStatus;
-import static org.tensorflow.internal.c_api.global.tensorflow.TF_NewStatus;
-import static org.tensorflow.internal.c_api.global.tensorflow.TF_OperationNumOutputs;
-import static org.tensorflow.internal.c_api.global.tensorflow.TF_OperationOutputType;
-import static org.tensorflow.internal.c_api.global.tensorflow.TF_SessionRun;
-
+import dev.tfxla.internal.Log;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.List;
@@ -14,6 +9,8 @@ import org.bytedeco.javacpp.Pointer;
 import org.bytedeco.javacpp.PointerPointer;
 import org.tensorflow.Graph;
 import org.tensorflow.Session;
+import org.tensorflow.Tensor;
+import org.tensorflow.internal.c_api.TF_Graph;
 import org.tensorflow.internal.c_api.TF_Operation;
 import org.tensorflow.internal.c_api.TF_Output;
 import org.tensorflow.internal.c_api.TF_Session;
@@ -21,12 +18,20 @@ import org.tensorflow.internal.c_api.TF_Status;
 import org.tensorflow.internal.c_api.TF_Tensor;
 import org.tensorflow.proto.DataType;
 
+import static org.tensorflow.internal.c_api.global.tensorflow.TF_DeleteStatus;
+import static org.tensorflow.internal.c_api.global.tensorflow.TF_NewStatus;
+import static org.tensorflow.internal.c_api.global.tensorflow.TF_OperationNumOutputs;
+import static org.tensorflow.internal.c_api.global.tensorflow.TF_OperationOutputType;
+import static org.tensorflow.internal.c_api.global.tensorflow.TF_SessionRun;
+
+
 /**
  * A run of a Session whose names are resolved once. It is thread-safe and takes no lock, so its
  * owner keeps the Session open and does not switch it.
  */
 public final class PreparedRun {
   private static final int POINTER_BYTES = 8;
+  private static final boolean IS_POSSIBLE = probe();
 
   private final TF_Session session;
   private final Endpoints feeds;
@@ -41,10 +46,26 @@ public final class PreparedRun {
   /** Empty where only a {@code Session.Runner} can do the run, or can say what is wrong with it. */
   public static Optional<PreparedRun> of(
       Session session, List<String> feeds, List<String> fetches) {
-    return ModuleAccess.hasPrivateMembers()
+    return IS_POSSIBLE
         ? Optional.of(new PreparedRun(session, feeds, fetches))
             .filter(run -> run.feeds.arePlain && run.fetches.arePlain)
         : Optional.empty();
+  }
+
+  /** Tries each private member of TensorFlow Java that a run needs. */
+  private static boolean probe() {
+    if (!ModuleAccess.hasPrivateMembers()) {
+      return false;
+    }
+    try (Tensor tensor = NativeTensor.copyOf(DataType.DT_UINT8, new long[0], new byte[1]).toTensor()) {
+      Reflection.requireField(Session.class, NativeSession.HANDLE, TF_Session.class);
+      Reflection.requireField(Session.class, "graph", Graph.class);
+      Reflection.requireField(Graph.class, "nativeHandle", TF_Graph.class);
+      return NativeTensor.borrow(tensor).dataType() == DataType.DT_UINT8;
+    } catch (RuntimeException | LinkageError e) {
+      Log.info("Calls go through Session.Runner, which is slower, since this TensorFlow Java differs from those that tfxla knows: %s", e);
+      return false;
+    }
   }
 
   /** The caller closes the inputs and the outputs. */

@@ -13,6 +13,10 @@ final class Reflection {
     return attempt(() -> open(owner.getClass().getDeclaredField(field)).get(owner));
   }
 
+  static void requireField(Class<?> owner, String field, Class<?> type) {
+    attempt(() -> open(owner.getDeclaredField(field)).getType().asSubclass(type));
+  }
+
   static void set(Object owner, String field, Object value) {
     attempt(
         () -> {

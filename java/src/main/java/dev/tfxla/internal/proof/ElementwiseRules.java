@@ -73,8 +73,13 @@ final class ElementwiseRules {
     }
     Optional<Symbolic> sizes = SizeOps.apply(step, inputs);
     // With this attribute, shapes that do not fit give one boolean, and no error.
-    boolean isLenient = Attrs.get(step.operation.node, "incompatible_shape_error").equals(Attrs.FALSE);
-    Unproven.unless(!isLenient || inputs.stream().anyMatch(it -> it.rank() == 0));
+    if (Attrs.get(step.operation.node, "incompatible_shape_error").equals(Attrs.FALSE)) {
+      for (int fromEnd = 1; fromEnd <= inputs.get(0).rank(); fromEnd++) {
+        Size size = fromEnd(inputs.get(0).axes(), fromEnd).size;
+        Size other = fromEnd(inputs.get(1).axes(), fromEnd).size;
+        Unproven.unless(size.equals(other) || size.is(1) || other.is(1));
+      }
+    }
     return sizes.orElseGet(() -> compute(step, step.inputs(step.count(), Kind.SAME)));
   }
 

@@ -15,7 +15,7 @@ public enum CpuFeatures {
   VNNI("avx512_vnni|avx_vnni", "SSE41|AVX|AVX2|AVX512_CORE"),
   BF16("avx512_bf16|amx_bf16|bf16", "SSE41|AVX|AVX2.*|AVX512_CORE(_VNNI)?");
 
-  private static final String ONE_DNN = "oneDNN";
+  public static final String ONE_DNN = "oneDNN";
 
   private final String flags;
 

@@ -1,8 +1,14 @@
 package dev.tfxla.internal.runtime;
 
 import dev.tfxla.internal.Failure;
+import dev.tfxla.internal.Lists;
+import dev.tfxla.internal.graph.GraphIndex;
+import dev.tfxla.internal.graph.GraphIndex.Site;
 import dev.tfxla.internal.natives.NativeRuntime;
+import java.util.HashSet;
 import java.util.List;
+import java.util.Locale;
+import java.util.Set;
 import org.tensorflow.proto.ConfigProto;
 
 /** Device names, such as {@code /job:localhost/replica:0/task:0/device:GPU:0}. */
@@ -47,6 +53,19 @@ public final class Devices {
               Advice.NO_DRIVER, Advice.NO_CUDA_LIBRARIES);
     }
     throw Failure.ENVIRONMENT.of("A GPU is required, and none is used. %s", reason);
+  }
+
+  /** The CPUs, the cards that nodes ask for, and the first card, which takes all other nodes. */
+  static List<String> usedBy(GraphIndex graph, List<String> devices) {
+    List<String> present = Lists.map(devices, Devices::shortName);
+    Set<String> used = new HashSet<>();
+    for (Site site : graph.runnableSites()) {
+      String asked = shortName(site.node.getDevice()).toUpperCase(Locale.ROOT);
+      if (present.contains(asked) || site.function == null) { // a function goes where its call does
+        used.add(present.contains(asked) ? asked : GPU + ":0");
+      }
+    }
+    return Lists.filter(devices, it -> type(it).equals(CPU) || (type(it).equals(GPU) && (used.contains(shortName(it)) || (used.isEmpty() && it.endsWith(":0")))));
   }
 
   public static boolean includeGpu(List<String> devices) {

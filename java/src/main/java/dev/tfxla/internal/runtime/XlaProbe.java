@@ -2,6 +2,7 @@ package dev.tfxla.internal.runtime;
 
 import dev.tfxla.internal.Failure;
 import dev.tfxla.internal.graph.Attrs;
+import dev.tfxla.internal.graph.GraphIndex;
 import dev.tfxla.internal.natives.NativeErrors;
 import dev.tfxla.internal.natives.NativeRuntime;
 import dev.tfxla.internal.natives.RunResult;
@@ -26,11 +27,14 @@ public final class XlaProbe {
 
   private XlaProbe() {}
 
-  /** Throws unless XLA works on every CPU and GPU that a Session with this config gets. */
-  public static void require(ConfigProto config) {
-    for (String device : NativeRuntime.devices(config)) {
+  /**
+   * Throws unless XLA works on each CPU and GPU that this graph will use. TensorFlow takes nearly
+   * all the memory of a card that runs anything, so the other cards are left alone.
+   */
+  public static void require(ConfigProto config, GraphIndex graph) {
+    for (String device : Devices.usedBy(graph, NativeRuntime.devices(config))) {
       String type = Devices.type(device);
-      if ((type.equals(Devices.CPU) || type.equals(Devices.GPU)) && !WORKING.contains(device)) {
+      if (!WORKING.contains(device)) {
         Optional<String> danger = type.equals(Devices.GPU) ? PtxasCheck.danger() : Optional.empty();
         if (danger.isPresent()) {
           throw Failure.XLA_FAILED.of(

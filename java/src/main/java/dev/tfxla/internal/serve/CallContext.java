@@ -4,11 +4,17 @@ import dev.tfxla.internal.tensor.Outputs;
 import dev.tfxla.internal.tensor.TensorView;
 import java.util.List;
 import java.util.Map;
+import java.util.function.Supplier;
 import org.tensorflow.proto.RunMetadata;
 import org.tensorflow.proto.SignatureDef;
 
 /** One call of a model, which may take several runs, and what became of it. */
 final class CallContext {
+  static final Supplier<Runnable> STAYS = () -> () -> {};
+
+  /** Lets other calls pass while this one compiles, until the result is run. */
+  Supplier<Runnable> stepAside = STAYS;
+
   long realElements;
   long paddingElements;
   boolean oversize;

@@ -142,7 +142,7 @@ public final class ModelLoader {
       return Optional.empty();
     }
     try {
-      XlaProbe.require(config);
+      XlaProbe.require(config, saved);
       return Optional.empty();
     } catch (XlaException e) {
       if (settings.strict) {

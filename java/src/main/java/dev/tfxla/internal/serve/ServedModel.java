@@ -24,6 +24,7 @@ public final class ServedModel implements AutoCloseable {
   private final ModelSession session;
   private final BackgroundCompiler background;
   private final ReadWriteLock lifecycle = new ReentrantReadWriteLock();
+  private volatile Supplier<Runnable> stepAside = CallContext.STAYS;
   private boolean closed;
 
   ServedModel(
@@ -41,6 +42,11 @@ public final class ServedModel implements AutoCloseable {
 
   public static IllegalStateException isClosed() {
     return new IllegalStateException("close() has been called on the XlaModel");
+  }
+
+  /** A call tells {@code listener} before it compiles, and runs what that gave afterwards. */
+  public void beforeCompiling(Supplier<Runnable> listener) {
+    stepAside = listener;
   }
 
   public String defaultSignature() {
@@ -62,6 +68,7 @@ public final class ServedModel implements AutoCloseable {
   public Outputs call(
       ServedSignature signature, Map<String, TensorView> inputs, int calls, long filled) {
     CallContext call = new CallContext(session);
+    call.stepAside = stepAside;
     call.isPartlyPadded = filled > 0;
     Outputs result = whileOpen(() -> signature.call(inputs, call));
     if (call.realElements > 0) {

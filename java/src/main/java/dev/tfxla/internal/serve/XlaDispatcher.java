@@ -208,12 +208,16 @@ final class XlaDispatcher {
     if (admit(key, call) == null) {
       return null;
     }
-    Map<String, TensorView> copy = Maps.mapValues(inputs, (name, input) -> input.copyOnHeap());
-    if (background.offer(() -> compileAside(key, copy, call.aside()))) {
-      return State.COMPILING;
+    boolean isTaken = false;
+    try {
+      Map<String, TensorView> copy = Maps.mapValues(inputs, (name, input) -> input.copyOnHeap());
+      isTaken = background.offer(() -> compileAside(key, copy, call.aside()));
+      return isTaken ? State.COMPILING : null;
+    } finally {
+      if (!isTaken) {
+        budget.release();
+      }
     }
-    budget.release();
-    return null;
   }
 
   private void compileAside(InputShapes key, Map<String, TensorView> inputs, CallContext call) {
@@ -222,8 +226,8 @@ final class XlaDispatcher {
       if (compiles()) {
         compileFully(key, inputs, call).close();
       }
-    } catch (RuntimeException e) {
-      Log.warning("Compiling %s for %s failed: %s", this, key, Text.gist(e.getMessage()));
+    } catch (RuntimeException | Error e) {
+      Log.warning("Compiling %s for %s failed: %s", this, key, Text.gist(String.valueOf(e)));
     }
   }
 
@@ -262,18 +266,27 @@ final class XlaDispatcher {
   }
 
   private Outputs compile(InputShapes key, Map<String, TensorView> inputs, CallContext call) {
+    try {
+      Runnable stepBack = call.stepAside.get();
+      try {
+        return compileAndCheck(key, inputs, call);
+      } finally {
+        stepBack.run();
+      }
+    } finally {
+      if (shapes.remove(key, State.COMPILING)) { // whatever ended it, the shape may come again
+        budget.release();
+      }
+    }
+  }
+
+  private Outputs compileAndCheck(InputShapes key, Map<String, TensorView> inputs, CallContext call) {
     long start = System.nanoTime();
     Outputs result;
     try {
       result = call.run(loaded, inputs);
     } catch (RuntimeException failure) {
-      try {
-        return recover(key, inputs, call, failure);
-      } finally {
-        if (shapes.remove(key, State.COMPILING)) {
-          budget.release();
-        }
-      }
+      return recover(key, inputs, call, failure);
     }
     noteCompilation(key, System.nanoTime() - start, call);
     Verdict verdict;

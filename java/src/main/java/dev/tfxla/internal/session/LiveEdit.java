@@ -38,7 +38,7 @@ final class LiveEdit {
   /** Throws unless the graph can run in this mode. */
   void require(GraphIndex index) {
     if (enables) {
-      XlaProbe.require(config);
+      XlaProbe.require(config, index);
       requireWork(index);
     } else {
       offCheck.require(index).forEach(text -> Log.warning("%s", text));

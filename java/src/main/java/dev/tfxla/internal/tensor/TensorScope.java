@@ -29,9 +29,11 @@ public final class TensorScope implements AutoCloseable {
 
   /** The one behind the view, or else a copy. */
   public Tensor tensorOf(TensorView view) {
-    if (view.tensor != null) {
-      return view.tensor;
-    }
+    return view.tensor == null ? ownTensorOf(view) : view.tensor;
+  }
+
+  /** Always a copy, so that closing it frees nothing of the view's. */
+  public Tensor ownTensorOf(TensorView view) {
     Shape shape = Shape.of(view.shape);
     return view.type == ElementType.STRING
         ? take(TString.tensorOfBytes(shape, DataBuffers.of(view.strings(), true, false))).tensor

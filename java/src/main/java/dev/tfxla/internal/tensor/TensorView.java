@@ -4,6 +4,7 @@ import dev.tfxla.internal.natives.TensorMemory;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.util.Arrays;
+import java.util.stream.IntStream;
 import org.tensorflow.Tensor;
 import org.tensorflow.ndarray.buffer.ByteDataBuffer;
 import org.tensorflow.types.TString;
@@ -50,6 +51,16 @@ public final class TensorView {
     TensorView view = new TensorView(type, shape, null, null);
     view.strings = new byte[arrayLength(type, shape)][];
     return view;
+  }
+
+  /** How many bytes its elements take. */
+  public long size() {
+    if (type != ElementType.STRING) {
+      return Shapes.count(shape) * type.width;
+    }
+    return tensor != null
+        ? tensor.numBytes()
+        : Arrays.stream(strings).mapToLong(text -> text.length).sum();
   }
 
   public boolean isEmpty() {
@@ -156,6 +167,18 @@ public final class TensorView {
     return type == ElementType.STRING
         ? Arrays.deepEquals(strings(), other.strings())
         : bytes().equals(other.bytes());
+  }
+
+  /** How many elements differ from those of a view of this type and shape. */
+  public long countUnlike(TensorView other) {
+    if (type == ElementType.STRING) {
+      return IntStream.range(0, strings().length).filter(i -> !Arrays.equals(strings()[i], other.strings()[i])).count();
+    }
+    long unlike = 0;
+    for (ByteBuffer mine = bytes(), theirs = other.bytes(); mine.hasRemaining(); ) {
+      unlike += type.read(mine).equals(type.read(theirs)) ? 0 : 1;
+    }
+    return unlike;
   }
 
   /** Two outputs may be one view. */

@@ -39,14 +39,14 @@ class CallQueueTest {
   private final BlockingQueue<List<Call>> ran = new LinkedBlockingQueue<>();
 
   private Call offer(CallQueue<Call> queue, Group of, long rows) {
-    Call call = new Call(of, rows, DAY);
+    Call call = new Call(of, rows, 1, DAY);
     assertTrue(queue.offer(call));
     return call;
   }
 
   @Test
   void theOldestCallStartsEachBatchAndThoseThatFitJoinIt() throws InterruptedException {
-    CallQueue<Call> queue = new CallQueue<>(1, 9, ran::add);
+    CallQueue<Call> queue = new CallQueue<>(1, 9, 1000, ran::add);
     assertTrue(queue.beginAlone());
     Call first = offer(queue, group, 2);
     Call other = offer(queue, new OfFour(), 1);
@@ -66,9 +66,9 @@ class CallQueueTest {
 
   @Test
   void anAttendedCallIsRunByItsCallerOrElseOnceThatLeaves() throws InterruptedException {
-    CallQueue<Call> queue = new CallQueue<>(1, 9, ran::add);
+    CallQueue<Call> queue = new CallQueue<>(1, 9, 1000, ran::add);
     for (boolean helps : new boolean[] {true, false}) {
-      Call call = new Call(group, 1, DAY);
+      Call call = new Call(group, 1, 1, DAY);
       call.isAttended = true;
       queue.offer(call);
       assertTrue(ran.isEmpty());

@@ -13,6 +13,18 @@ def flat(folder: Path) -> None:
     _save(folder, lambda x, weights: tf.tanh(tf.sin(x @ weights) * 2 + tf.cos(x)))
 
 
+def relu_layer(folder: Path) -> None:
+    def build(x: Any, weights: Any) -> Any:
+        return tf.tanh(tf.nn.relu(tf.nn.bias_add(x @ weights, normal(4))) * 2 + 1)
+
+    _save(folder, build)
+
+
+def cancelling_terms(folder: Path) -> None:
+    """Grappler merges the two constants, which decides the floor of a whole number."""
+    _save(folder, lambda x, weights: tf.floor(tf.abs(x) + 0.1 - 0.1) + tf.tanh(x @ weights))
+
+
 def jit_scope(folder: Path) -> None:
     """`_XlaCompile` on, around a grouped convolution, and off."""
 

@@ -7,6 +7,7 @@ import pytest
 
 from support.jvms import compilations
 from support.models import assert_same
+from support.platforms import needs_one_dnn
 from support.sessions import call, kinds, newest, refusal, runner, stock_bundle, trace, xla
 from tfxla import rewrite
 from tfxla.jvm.driver import builder, java, java_path
@@ -153,3 +154,33 @@ def test_enable_throws_where_it_can_compile_nothing(models):
         with refusal("nothing that it is known to compile.*TensorList", kind="XLA_FAILED"):
             xla().enable(bundle.session())
         model.check(call(bundle, model.inputs))
+
+
+def compare_on_nan(source, result, route):
+    x = np.float32([[1, np.nan, 2, 3], [1, 2, 3, 4]])
+    with stock_bundle(source) as plain, opened(result, route) as compiled:
+        assert_same_outcomes(plain, compiled, [x])
+        return np.isnan(call(plain, {"x": x})["y"]).any()
+
+
+@needs_one_dnn
+@pytest.mark.parametrize("route", ["enable", "COMPILE", "add"])
+def test_a_relu_that_cannot_be_guarded_treats_nan_as_it_did(jvms, models, route):
+    source, result = prepared(models, "relu_layer", route)
+    for onednn in (False, True):
+        child = jvms.cpu(onednn=onednn)
+        assert child.call(compare_on_nan, source.folder, result.folder, route) != onednn
+
+
+def compare_on_whole_numbers(source, result, route):
+    calls = np.arange(32, dtype=np.float32).reshape(-1, 2, 4)
+    assert (np.floor(calls + np.float32(0.1) - np.float32(0.1)) != calls).any()
+    with stock_bundle(source) as plain, opened(result, route) as compiled:
+        assert_same_outcomes(plain, compiled, calls)
+
+
+@pytest.mark.parametrize("release", ["0.4.0", "0.5.0", DEFAULT_VERSION])
+@pytest.mark.parametrize("route", ["enable", "add"])
+def test_arithmetic_beside_a_cluster_is_merged_as_it_was(java, loadable, route):
+    source, result = prepared(loadable, "cancelling_terms", route)
+    java.call(compare_on_whole_numbers, source.folder, result.folder, route)

@@ -60,7 +60,7 @@ RARE = (
 FOUND = {
     "a branch that fails for sizes that it does not record": (4684, "add", "COMPILE"),
     "NaN through a float64 convolution in groups": (3321, "AUTO", "add"),
-    "a constant that Grappler takes for a bias": (4601, "COMPILE", "add"),
+    "a constant that Grappler takes for a bias": (4601, "COMPILE", "add", "AUTO"),
 }
 _MUST_FAIL = "answers, but must fail"
 # What that commit gets wrong: a recipe, a route, and words of the fault.

@@ -121,3 +121,15 @@ def test_what_does_not_fit_is_answered_with_what_the_signature_wants(models):
         of("x", java("java.util.ArrayList")())
     with refusal("x is given twice", WRONG):
         of("x", JInt[:](1)).and_("x", JInt[:](1))
+
+
+@pytest.mark.parametrize("rows", [2, 5000], ids=["on the heap", "native"])
+def test_closing_a_tensor_leaves_its_result_whole(loadable, rows):
+    model, given = loadable("logarithm"), {"x": np.full((rows, 4), np.e, np.float32)}
+    with load(builder("OFF"), model) as served, served.call(inputs(given)) as result:
+        for _ in range(2):
+            result.get("y").close()
+            for _ in range(8):  # which would take over memory that was freed
+                call(served, {"x": given["x"] * 7})
+            np.testing.assert_allclose(result.floats("y"), 1, 1e-6)
+            np.testing.assert_allclose(to_array(result.get("y")), 1, 1e-6)

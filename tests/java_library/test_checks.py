@@ -81,6 +81,16 @@ def test_input_that_the_twin_rejects_is_rejected(models, strict):
         assert compiled_parts(served, model.inputs)
 
 
+@newest
+def test_a_bad_id_does_not_turn_xla_off(models):
+    model = models("clamped_rows")
+    with load(builder("COMPILE").strict(True), model) as served:
+        for _ in range(2):  # as the shape's first call, and once it is compiled
+            with refusal("77 is not in", NATIVE):
+                call(served, {"ids": np.int32([77])})
+            assert compiled_parts(served, model.inputs)
+
+
 def test_load_tries_regular_values_and_compiles_no_more(loadable):
     model, start = loadable("overflows_on_regular_values"), compilations()
     with load(builder("AS_SAVED").batchBuckets(2), model) as served:

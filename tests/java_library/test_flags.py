@@ -90,7 +90,7 @@ def test_what_would_abort_the_jvm_is_refused(release):
 
 
 def printed(folder):
-    built = flags().oneDnn(False).minClusterSize(2).lazyCompilation(False)
+    built = flags().oneDnn(False).cudnnAutotune(False).minClusterSize(2).lazyCompilation(False)
     built = built.cudaFolder(java_path(folder)).build()
     return str(built), dict(built.toEnvironment())
 
@@ -99,6 +99,7 @@ def test_flags_print_as_variables(jvms, tmp_path):
     text, variables = jvms.cpu().call(printed, tmp_path / "it's here")
     assert dict(line.split("=", 1) for line in shlex.split(text)) == variables
     assert variables == {
+        "TF_CUDNN_USE_AUTOTUNE": "0",
         "TF_ENABLE_ONEDNN_OPTS": "0",
         "TF_XLA_FLAGS": "--tf_xla_enable_lazy_compilation=false --tf_xla_min_cluster_size=2",
         "XLA_FLAGS": f'--xla_gpu_cuda_data_dir="{tmp_path}/it\'s here"',

@@ -13,6 +13,7 @@ from testbed.driving import call, compiled_parts
 from testbed.fuzzing.proofs import running
 from testbed.fuzzing.proofs.breaking import HELD, LENGTH, ROWS, verdicts
 from testbed.models import exported
+from tfxla import rewrite
 from tfxla.jvm.driver import builder, java, tensors
 
 NATIVE = "org.tensorflow.exceptions.TFInvalidArgumentException"
@@ -162,6 +163,22 @@ def test_the_proof_reaches_real_exports(name):
         assert "layer_norm/moments/mean (Mean)" in found[LENGTH]
     else:
         assert not any(found.values())
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        *((name, {}) for name in ("speech", "depthwise", "channels_first", "grouped_3d", "keras3")),
+        *((name, {"add": True}) for name in ("text", "tabular", "masked_lstm")),
+    ],
+)
+def test_a_rewrite_keeps_what_was_proven(jvms, models, name, options):
+    model = models(name)
+    before = jvms.cpu().call(obstacles, model.folder)
+    assert rewrite(model.folder, verify=False, **options).edits
+    after = jvms.cpu().call(obstacles, model.folder)
+    assert after[ROWS] is None
+    assert {it for it in after if after[it]} == {it for it in before if before[it]}
 
 
 def with_a_wrong_rule(programs, op):

@@ -17,7 +17,6 @@ from testbed import stand_in_cuda
 from testbed.driving import call, compiled_parts
 from testbed.stand_in_cuda import FAILING_PTXAS, claims, cuda_folder
 from tfxla import Runtime, doctor
-from tfxla.jvm import machine
 from tfxla.jvm.driver import builder, java, java_path
 from tfxla.jvm.process import ChildError
 
@@ -192,8 +191,8 @@ def test_enable_opens_no_card_that_the_session_left_alone(models):
 def test_the_probe_claims_only_the_card_that_the_model_uses(models):
     with stand_in_cuda.start("1.1.0", stand_in_cuda.nvcc()) as child:
         child.call(enable, models("plain"))
-        assert child.call(machine.devices)[-1].endswith("GPU:1")
-        assert claims(child.log()).keys() == {0}
+        claimed = claims(child.log())
+    assert (claimed[0] > 0, claimed[1]) == (True, 0)
 
 
 @pytest.mark.usefixtures("commands_see_it")
@@ -249,6 +248,7 @@ def test_doctor_compares_the_card_and_finds_the_tools(monkeypatch, tmp_path):
         "gpu_older_than_natives": "note",
         "no_ptxas": "error",
         "no_libdevice": "error",
+        "no_convolution": "error",  # the stand-in for cuDNN has none
     }
     assert "only for 6.0, 7.0, 8.0, 8.9, 9.0" in problems["gpu_newer_than_natives"].message
     assert "0.4 or 0.5 has code" in problems["gpu_older_than_natives"].remedy

@@ -3,8 +3,15 @@
 import numpy as np
 import pytest
 
+from support.models import editing
+from testbed import speech
+from testbed.driving import run_model
+from tfxla.graph import attrs
+from tfxla.graph.index import Graph
+from tfxla.graph.splice import INT32, Builder
 from tfxla.jvm.driver import java, to_tensor
-from tfxla.running.comparison import Output, Tolerances, compare
+from tfxla.running.comparison import Output, Tolerances, compare, multiplies_floats
+from tfxla.runtimes.facts import fact
 
 NAN, INF = np.nan, np.inf
 
@@ -42,8 +49,29 @@ CASES = {
 }
 
 
-def same_in_java(dtype, expected, actual, gpu):
-    tolerance = java("dev.tfxla.internal.graph.Tolerance")(java("java.util.ArrayList")(), gpu, 0)
+ONES = [1] * 9999
+# The same, and whether they are the same on a GPU, in a model that has a product.
+WITH_TF32 = {
+    "a logit near zero": ("float32", [0.05], [0.07], True),
+    "one value of many, by a fifth": ("float32", [*ONES, 1], [*ONES, 1.2], True),
+    "one value of many, by half": ("float32", [*ONES, 0.78], [*ONES, 1.21], False),
+    "every value, by a twentieth": ("float32", ONES, np.multiply(ONES, 1.05), False),
+    "padding for the last token": ("float32", [1.77], [0.77], False),
+    "another caller's value": ("float32", [0, 2], [98765, 2], False),
+    "another caller's scale": ("float32", [0.5, 1], [0.00196, 0.00392], False),
+    "NaN became a number": ("float32", [*ONES, NAN], [*ONES, 1], False),
+    "a few labels": ("int32", ONES, [0] * 150 + ONES[150:], True),
+    "many labels": ("int32", ONES, [0] * 3910 + ONES[3910:], False),
+    "a further id": ("int32", [6, 7], [6, 7, 0], False),
+}
+
+
+def same_in_java(dtype, expected, actual, gpu, ops=()):
+    sites = java("java.util.ArrayList")()
+    for op in ops:
+        node = java("org.tensorflow.proto.NodeDef").newBuilder().setOp(op).build()
+        sites.add(java("dev.tfxla.internal.graph.GraphIndex$Site")(None, node))
+    tolerance = java("dev.tfxla.internal.graph.Tolerance")(sites, gpu, 0)
     view = java("dev.tfxla.internal.tensor.TensorView").of
     with to_tensor(expected, dtype) as wanted, to_tensor(actual, dtype) as got:
         return not tolerance.excess("y", view(wanted), view(got)).isPresent()
@@ -58,3 +86,53 @@ def test_both_languages_give_the_verdict(jvms, name, gpu):
     in_java = jvms.cpu().call(same_in_java, dtype, expected, actual, gpu)
     same = on_gpu if gpu else on_cpu
     assert (found.problem is None, in_java) == (same, same)
+
+
+def verdicts_with_tf32(jvms, dtype, expected, actual):
+    found = compare(
+        "y", Output(dtype, expected), Output(dtype, actual), Tolerances(gpu=True, tf32=True)
+    )
+    in_java = jvms.cpu().call(same_in_java, dtype, expected, actual, True, ["MatMul"])
+    return {found.problem is None, in_java}
+
+
+@pytest.mark.parametrize("name", WITH_TF32)
+def test_both_allow_for_tf32_and_no_more(jvms, name):
+    dtype, *values, same = WITH_TF32[name]
+    arrays = [np.array(each, dtype) for each in values]
+    assert verdicts_with_tf32(jvms, dtype, *arrays) == {same}
+    assert not jvms.cpu().call(same_in_java, dtype, *arrays, False, ["MatMul"])
+
+
+def imitate_tf32(folder, *, rounds):
+    """Keeps 10 bits of the mantissa of each factor, as kernels do by rounding or by truncating."""
+    float32 = attrs.DType("float32")
+    with editing(folder) as saved:
+        sites = list(Graph(saved.meta_graphs[0]).sites())
+        assert multiplies_floats(sites)
+        for site in (it for it in sites if it.node.op in fact("tf32_ops")):
+            b = Builder(site.body, site.node)
+            for n in (0, 1):
+                bits = b.op("Bitcast", site.node.input[n], T=float32, type=INT32)
+                bits = b.op("AddV2", bits, b.constant(rounds << 12), T=INT32)
+                bits = b.op("BitwiseAnd", bits, b.constant(-1 << 13), T=INT32)
+                site.node.input[n] = b.op("Bitcast", bits, T=INT32, type=float32)
+    return folder
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "name", ["minilm", *(pytest.param(it, marks=pytest.mark.long) for it in ("bert", "wav2vec2"))]
+)
+def test_two_right_runs_with_tf32_are_the_same(jvms, models, name):
+    ids = np.random.default_rng(0).integers(1000, 20_000, (8, 67), np.int32)
+    inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids)}
+    if name == "wav2vec2":
+        inputs = {"input_values": speech.clip("0880")[0]}
+    folders = (imitate_tf32(models(name).folder, rounds=it) for it in (True, False))
+    runs = (jvms.cpu().call(run_model, it, inputs).outputs for it in folders)
+    (rounded,), (truncated,) = (it.values() for it in runs)
+    assert not jvms.cpu().call(same_in_java, "float32", rounded, truncated, True)
+    assert verdicts_with_tf32(jvms, "float32", rounded, truncated) == {True}
+    assert verdicts_with_tf32(jvms, "int64", rounded.argmax(-1), truncated.argmax(-1)) == {True}
+    assert verdicts_with_tf32(jvms, "float32", rounded, np.roll(truncated, 1, 1)) == {False}

@@ -73,7 +73,8 @@ def extremes(c: Context, x: Tensor) -> Tensor:
     """Ops that may keep or drop a NaN. They are continuous, so they can follow a heavy op."""
     dtype, x = x.dtype, tf.cast(x, tf.float32)
     if c.pick(False, False, True):
-        x *= of_rank(tf.cast(_undefined(_values(c)), x.dtype)[:, -1:], x.shape.rank)
+        factor = of_rank(tf.cast(_undefined(_values(c)), x.dtype)[:, -1:], x.shape.rank)
+        x = tf.ensure_shape(x * factor, x.shape)  # a width of 1 would be lost
     ways = [
         lambda: x * 2 - tf.reduce_max(x, -1, keepdims=True),
         lambda: x * 2 - tf.reduce_min(x, -1, keepdims=True),

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import count
 from pathlib import Path
@@ -88,6 +88,7 @@ class Routes:
         # The tuner may change those answers, since it compares them itself. A strip must refuse.
         harmless = unmarked if self._recipe.kinds().isdisjoint(_DIFFER_WHEN_MARKED) else None
         is_seeded = "seeded_draws" in self._recipe.kinds()
+        compiled = partial(Route, second_reference=self._as_written)
         return {
             "strip": Route(self._stripped, stripped, second_reference=harmless),
             # On odd inputs the kernels of two releases differ too.
@@ -96,7 +97,7 @@ class Routes:
                 Standard(odd_inputs=False, may_refuse_an_op=True),
                 second_reference=harmless,
             ),
-            "add": Route(partial(self._cured, ())),
+            "add": compiled(partial(self._cured, ())),
             **{name: Route(partial(self._cured, (name,))) for name in CURES},
             "all cures": Route(partial(self._cured, CURES)),
             "add on target": Route(
@@ -114,16 +115,15 @@ class Routes:
                 for name, form in _FORMS.items()
             },
             "OFF": Route(self._turned_off, stripped, second_reference=harmless),
-            "COMPILE": Route(partial(self.served, self.source, "COMPILE")),
-            "AUTO": Route(partial(self.served, self.source, "AUTO")),
-            "enable": Route(
+            "COMPILE": compiled(partial(self.served, self.source, "COMPILE")),
+            "AUTO": compiled(partial(self.served, self.source, "AUTO")),
+            "enable": compiled(
                 partial(self.served, self.source, ENABLED), Standard(may_refuse_an_op=is_seeded)
             ),
-            "XlaModel": Route(partial(self._in_java, serving.as_model, self.source)),
-            # Padding is checked on samples, so it promises nothing for an odd input.
+            "XlaModel": compiled(partial(self._in_java, serving.as_model, self.source)),
             "buckets": Route(
                 self._bucketed,
-                Standard(odd_inputs=False, may_refuse_an_op=True, pads=True),
+                replace(stripped, pads=True),
                 second_reference=harmless if self._recipe.bucket_mode == "OFF" else None,
             ),
         }
@@ -146,6 +146,20 @@ class Routes:
 
     def _unmarked(self) -> Served:
         return self.plainly(self._python.export(self._recipe.unmarked(), next(self._folders)))
+
+    def _as_written(self) -> Served:
+        """The source on TensorFlow's plainest kernels, where its optimisations answer otherwise.
+
+        Grappler rewrites arithmetic as far as it knows shapes, and can read past a bias. oneDNN
+        gives an empty convolution its input's shape.
+        """
+        arguments = self.source, self._recipe, serving.AS_WRITTEN
+        served = self._java().call(serving.as_bundle, *arguments)
+        if self._recipe.onednn and self._recipe.other_size == 0:
+            without = self._jvms(DEFAULT_VERSION, onednn=False).call(serving.as_bundle, *arguments)
+            calls = zip(self._recipe.calls(), served.answers, without.answers, strict=False)
+            served.answers = [usual if call.x.size else plain for call, usual, plain in calls]
+        return served
 
     def _java(self, release: str = DEFAULT_VERSION) -> JavaProcess:
         return self._jvms(release, onednn=self._recipe.onednn and release == DEFAULT_VERSION)

@@ -12,7 +12,7 @@ from testbed.fuzzing.differential.recipes import CROWD, Call, Recipe
 from tfxla.jvm.driver import builder, java, java_path, tensors, to_array, type_name
 from tfxla.running.comparison import Output, Outputs
 
-STOCK, ENABLED = "stock", "enabled"
+STOCK, ENABLED, AS_WRITTEN = "stock", "enabled", "as written"
 _ROWS, _LENGTH = 4, 8
 _THREADS, _CALLS_EACH = 4, 150
 
@@ -21,7 +21,7 @@ def as_bundle(folder: Path, recipe: Recipe, mode: str) -> Served:
     """With no fallback that could hide a fault.
 
     `mode` is an XlaMode's name, or STOCK for TensorFlow Java's own loader. ENABLED is STOCK for the
-    first call, and then has `enable`.
+    first call, and then has `enable`. AS_WRITTEN is STOCK without Grappler's algebra.
     """
     with _serving() as served, _load(folder, mode) as bundle:
         model, calls = _Bundle(bundle), recipe.calls()
@@ -61,6 +61,13 @@ def _through(options: Any, folder: Path, recipe: Recipe) -> Served:
 
 
 def _load(folder: Path, mode: str) -> Any:
+    if mode == AS_WRITTEN:
+        config = java("org.tensorflow.proto.ConfigProto").newBuilder().setAllowSoftPlacement(True)
+        off = java("org.tensorflow.proto.RewriterConfig$Toggle").OFF
+        rewrites = config.getGraphOptionsBuilder().getRewriteOptionsBuilder()
+        rewrites.setArithmeticOptimization(off).setConstantFolding(off)
+        loader = java("org.tensorflow.SavedModelBundle").loader(str(folder))
+        return loader.withConfigProto(config.build()).load()
     if mode in (STOCK, ENABLED):
         return java("org.tensorflow.SavedModelBundle").load(str(folder), "serve")
     return builder(mode).build().loadBundle(java_path(folder))

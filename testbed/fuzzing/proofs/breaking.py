@@ -25,6 +25,10 @@ _Answer = Callable[[Arrays], NDArray[Any] | None]
 
 def verdicts(folder: Path) -> dict[tuple[int, str], str]:
     """For each program and axis, one of the three outcomes above, or what went wrong."""
+    return {case: it for model in folder.iterdir() for case, it in _verdicts_of(model).items()}
+
+
+def _verdicts_of(folder: Path) -> dict[tuple[int, str], str]:
     loader = java("dev.tfxla.internal.load.BundleLoader")(
         java_path(folder), java("java.util.Arrays").asList("serve")
     )

@@ -1,4 +1,4 @@
-"""Writes numbered programs as the signatures of one model. Many mix their rows or positions."""
+"""Writes numbered programs as the signatures of models. Many mix their rows or positions."""
 
 import random
 import sys
@@ -12,6 +12,8 @@ import tensorflow as tf
 Tensor = Any
 _IDS = 6
 _MOST_RANK = 4
+# Each signature's first call takes time in proportion to the whole model.
+_PROGRAMS_TO_A_MODEL = 5
 # One unproven step hides all the others, so most programs are short.
 _STEPS = (1, 1, 2, 2, 2, 3, 3, 5)
 
@@ -242,5 +244,7 @@ def _traced(number: int) -> Any:
 
 if __name__ == "__main__":
     folder, *numbers = sys.argv[1:]
-    programs = {number: _traced(int(number)) for number in numbers}
-    tf.saved_model.save(tf.Module(), folder, signatures=programs)
+    for first in range(0, len(numbers), _PROGRAMS_TO_A_MODEL):
+        some = numbers[first : first + _PROGRAMS_TO_A_MODEL]
+        programs = {number: _traced(int(number)) for number in some}
+        tf.saved_model.save(tf.Module(), f"{folder}/{first}", signatures=programs)

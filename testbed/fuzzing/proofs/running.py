@@ -10,7 +10,7 @@ from testbed.fuzzing.proofs.breaking import HELD, NEVER_RAN, UNPROVEN, verdicts
 from testbed.models import run_tensorflow
 from tfxla import Runtime
 
-_PROGRAMS_TO_A_MODEL = 150
+_PROGRAMS_TO_AN_EXPORT = 500
 
 
 def export(numbers: Sequence[int], folder: Path) -> Path:
@@ -25,7 +25,7 @@ def broken(found: dict[tuple[int, str], str]) -> dict[tuple[int, str], str]:
 def run(numbers: Iterator[int]) -> int:
     """How many proofs broke."""
     counts, faults = Counter[tuple[str, str]](), 0
-    while some := list(islice(numbers, _PROGRAMS_TO_A_MODEL)):
+    while some := list(islice(numbers, _PROGRAMS_TO_AN_EXPORT)):
         with TemporaryDirectory() as scratch, Runtime().start() as java:
             found = java.call(verdicts, export(some, Path(scratch)))
         for (number, axis), fault in broken(found).items():

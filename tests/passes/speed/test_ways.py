@@ -6,12 +6,15 @@ import pytest
 from support.jvms import observe
 from support.models import assert_same, nodes, ops, read
 from support.platforms import needs_one_dnn
+from support.proofs import obstacles
 from testbed.driving import Bundle, run_model
 from testbed.models import exported
 from tfxla import Runtime
 from tfxla.commands.tune.forms import FOLDED, IN_PARTS
 from tfxla.jvm.driver import tensors
 from tfxla.passes.speed import int8, ways
+from tfxla.runtimes.facts import fact
+from tfxla.runtimes.releases import RELEASES
 
 pytestmark = [needs_one_dnn, pytest.mark.usefixtures("shared_children")]
 
@@ -123,3 +126,18 @@ def test_no_two_neighbouring_weights_overflow_16_bits(seed):
     codes, scales = int8.quantised(weights)
     assert np.abs(codes[1:].astype(int) + codes[:-1]).max() * 255 < 1 << 15
     assert (np.abs(codes * scales - weights) <= scales / 2 + 1e-12).all()
+
+
+@pytest.mark.parametrize("way", [*ways.EXACT, ways.INT8, ways.BF16])
+def test_rows_are_still_proven_apart(jvms, made, way):
+    assert jvms.cpu().call(obstacles, made("speech", IN_PARTS, way).folder)["rows"] is None
+
+
+@pytest.mark.parametrize(
+    "release", [it.version for it in RELEASES if it.line in fact("same_one_dnn_kernels")]
+)
+def test_these_releases_have_the_same_onednn_kernels(java, made):
+    model = made("layered", FOLDED, ways.CACHED)
+    model.check(java.call(observe, model.folder, model.inputs).outputs)
+    narrow = java.call(observe, made("layered", FOLDED, ways.INT8).folder, model.inputs)
+    assert max(errors(narrow.outputs, exported("layered").outputs()).values()) < 0.025

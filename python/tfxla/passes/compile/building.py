@@ -1,5 +1,6 @@
 """Turns a partition into marked calls and clusters, with their checks and guards."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
 from tfxla.analysis.kernels import is_compiled_call
@@ -7,6 +8,7 @@ from tfxla.graph import attrs
 from tfxla.graph.index import Site
 from tfxla.graph.marks import CLUSTER, MUST_COMPILE, NO_INLINE
 from tfxla.graph.reach import Reach, with_callees
+from tfxla.passes.compile.fences import put_fences
 from tfxla.passes.compile.guards import Guards
 from tfxla.passes.compile.operations import Operation
 from tfxla.passes.compile.partition import Partition
@@ -17,7 +19,6 @@ from tfxla.passes.control_flow import keep_whole, take_apart
 from tfxla.passes.edit import Edit, Outcome
 from tfxla.passes.lowering import is_pinned
 from tfxla.passes.lowering.layer_norm import interrupt
-from tfxla.passes.lowering.pinning import PIN
 from tfxla.passes.lowering.xla_only import without_shortcut
 from tfxla.runtimes.facts import fact
 
@@ -26,7 +27,9 @@ def build(partition: Partition, cure: Callable[[], Outcome] = Outcome) -> Outcom
     """`cure` runs on what is marked, before that gets its guards."""
     outcome = Outcome(_check(partition))
     partition = partition.afresh() if outcome.edits else partition
-    outcome.edits += _mark_clusters(partition)
+    if marks := _mark_clusters(partition):
+        outcome.edits += marks
+        partition = partition.afresh() if partition.policy.has_greedy_clusters else partition
     parts = []
     for body, regions in partition.regions.items():
         if regions and partition.policy.can_guard(body):
@@ -52,7 +55,7 @@ def _check(partition: Partition) -> list[Edit]:
             edits.append(
                 Edit("checked", it.site.place, f"added a check of the {op}'s sizes", reason)
             )
-        elif rule and rule.test == "unfused" and policy.can_guard(it.body) and not _is_apart(it):
+        elif rule and rule.test == "unfused" and _must_stay_apart(it, policy):
             interrupt(it.site)
             reason = "XLA cannot compile what Grappler would fuse it into"
             edits.append(
@@ -61,24 +64,29 @@ def _check(partition: Partition) -> list[Edit]:
     return edits
 
 
-def _is_apart(it: Operation) -> bool:
+def _must_stay_apart(it: Operation, policy: Policy) -> bool:
+    """A cluster can leave a fused norm out, but not a bias of the wrong size."""
     before = it.inputs[0].producer
-    return before is not None and before.op == "Identity" and is_pinned(Site(it.body, before))
+    is_apart = before is not None and before.op == "Identity" and is_pinned(Site(it.body, before))
+    return not is_apart and (it.node.op.startswith("Add") or policy.can_guard(it.body))
 
 
 def _mark_clusters(partition: Partition) -> list[Edit]:
     """On some releases a cluster takes in its unmarked neighbours, so those opt out."""
     members, edits = {it.site.place for it in partition.clustered()}, []
+    spared = defaultdict(list)
     outside = Reach("", partition.roots, enters=lambda site: not is_compiled_call(site))
     for site in outside.sites if members else ():
         if not (site.is_call or site.node.op in fact("plumbing") or CLUSTER in site.node.attr):
             asks = site.place in members
             attrs.assign(site.node.attr, **{CLUSTER: asks})
             if not asks and partition.policy.has_greedy_clusters:
-                attrs.assign(site.node.attr, **{PIN: True})
+                spared[site.body].append(partition.policy.flow.of(site))
             change = f"set {CLUSTER}{'' if asks else ' to false'} on the node"
             reason = "the signature has no function to compile" if asks else "it is in no cluster"
             edits.append(Edit("mark_added", site.place, change, reason))
+    for body, operations in spared.items():
+        put_fences(operations, body, partition.policy.flow)
     return edits
 
 

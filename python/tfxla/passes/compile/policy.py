@@ -197,6 +197,7 @@ class Policy:
             "rows": shape is not None and UNKNOWN not in shape[1:],
             "known": tensor.has_known_shape,
             "scalar": shape == (),
+            "single": shape == (1,),
         }
         return [word for word, holds in words.items() if holds]
 

@@ -52,7 +52,6 @@ public final class DoctorChecks {
         timeProduct(device);
         // From 1.0.0 on this kernel is compiled at its first use, which needs libdevice.
         tryOp("Rsqrt", device, "no_root", (tf, x) -> tf.math.rsqrt(x));
-        tryOp("Conv2D", device, "no_convolution", (tf, x) -> tf.nn.conv2d(x, x, Arrays.asList(1L, 1L, 1L, 1L), "SAME"));
         XlaProbe.run(Configs.DEFAULT, device);
         tell("xla", true);
       }
@@ -62,6 +61,11 @@ public final class DoctorChecks {
         root = root.getCause();
       }
       tell("error", root == e ? e : e + ", from " + root);
+    }
+    if (!arguments[1].isEmpty()) { // last, since a wrong cuDNN can end the process
+      tell("convolving", true);
+        tryOp("Conv2D", arguments[1], "no_convolution", (tf, x) -> tf.nn.conv2d(x, x, Arrays.asList(1L, 1L, 1L, 1L), "SAME"));
+      tell("convolved", true);
     }
   }
 

@@ -166,7 +166,7 @@ public final class Body {
       return op().equals("Const") && node.getInputCount() == 0;
     }
 
-    boolean has(String trait) {
+    public boolean has(String trait) {
       return rule.isPresent() && rule.get().traits.containsKey(trait);
     }
 
@@ -226,9 +226,13 @@ public final class Body {
               .allMatch(it -> it.results.size() == outputs.size());
     }
 
+    public Site site() {
+      return new Site(body.isFunction() ? body.function : null, node);
+    }
+
     @Override
     public String toString() {
-      return new Site(body.isFunction() ? body.function : null, node).toString();
+      return site().toString();
     }
   }
 }

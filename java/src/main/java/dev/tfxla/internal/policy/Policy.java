@@ -259,6 +259,7 @@ public final class Policy {
     words.put("rows", value.isKnownFrom(1));
     words.put("known", value.hasKnownShape());
     words.put("scalar", value.shape().filter(List::isEmpty).isPresent());
+    words.put("single", value.shape().equals(Optional.of(Collections.singletonList(1L))));
     words.values().removeIf(holds -> !holds);
     return words.keySet();
   }

@@ -142,7 +142,7 @@ public final class Value {
     return type == DataType.DT_RESOURCE || type == DataType.DT_VARIANT;
   }
 
-  boolean isFloat() {
+  public boolean isFloat() {
     return Facts.of("float_types").contains(type.name());
   }
 

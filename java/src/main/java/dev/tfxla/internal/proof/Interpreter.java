@@ -25,7 +25,7 @@ final class Interpreter {
   private static final Rules RULES = new Rules();
   private static final List<String> HANDING_ON =
       Arrays.asList(
-          "Identity", "IdentityN", "StopGradient", "PreventGradient", "Snapshot", "DeepCopy",
+          "Identity", "IdentityN", "StopGradient", "PreventGradient", "Snapshot", "DeepCopy", "PlaceholderWithDefault",
           "GuaranteeConst", "XlaSharding", "XlaOptimizationBarrier", "XlaClusterOutput");
 
   /** One run of a function or of the main graph. */

@@ -5,7 +5,9 @@ import dev.tfxla.internal.Lists;
 import dev.tfxla.internal.graph.Attrs;
 import dev.tfxla.internal.graph.Disagreements;
 import dev.tfxla.internal.graph.GraphIndex;
+import dev.tfxla.internal.graph.GraphIndex.Site;
 import dev.tfxla.internal.graph.Marks;
+import dev.tfxla.internal.policy.Body;
 import dev.tfxla.internal.policy.Body.Operation;
 import dev.tfxla.internal.policy.Partition;
 import java.util.Collections;
@@ -68,26 +70,20 @@ final class Clustering {
    */
   static GraphIndex sparingTheRest(GraphIndex index) {
     Set<String> compiled = index.functionsBehind(Marks::isCompiledCall);
-    boolean pins =
-        !Collections.disjoint(Facts.of("greedy_clusters"), Disagreements.RELEASES_TO_HEED)
-            && !index
-                .runnableSites(node -> Attrs.isTrue(node.getAttrMap(), Attrs.CLUSTER))
-                .isEmpty();
-    return index.map(
+    Predicate<Site> isUnmarked =
         site ->
-            site.node.getOp().equals("Const")
-                    || index.isCall(site.node)
-                    || site.node.containsAttr(Attrs.CLUSTER)
-                    || site.isIn(compiled)
-                ? site.node
-                : spared(site.node, pins));
-  }
-
-  private static NodeDef spared(NodeDef node, boolean pins) {
-    NodeDef.Builder spared = node.toBuilder().putAttr(Attrs.CLUSTER, Attrs.FALSE);
-    if (pins && !GraphIndex.isPlumbing(node)) {
-      spared.putAttr(Attrs.KEEP_APART, Attrs.TRUE);
+            !site.node.getOp().equals("Const")
+                && !index.isCall(site.node)
+                && !site.node.containsAttr(Attrs.CLUSTER)
+                && !site.isIn(compiled);
+    GraphEditor editor = new GraphEditor(index);
+    if (!Collections.disjoint(Facts.of("greedy_clusters"), Disagreements.RELEASES_TO_HEED)
+        && !index.runnableSites(node -> Attrs.isTrue(node.getAttrMap(), Attrs.CLUSTER)).isEmpty()) {
+      for (Body body : Body.allBehind(index, index.graph.getNodeList())) {
+        Predicate<Operation> isOutside = it -> isUnmarked.test(it.site()) && !GraphIndex.isPlumbing(it.node);
+        Fences.putAround(Lists.filter(body.operations.values(), isOutside), body, editor);
+      }
     }
-    return spared.build();
+    return editor.result().map(site -> isUnmarked.test(site) ? site.node.toBuilder().putAttr(Attrs.CLUSTER, Attrs.FALSE).build() : site.node);
   }
 }

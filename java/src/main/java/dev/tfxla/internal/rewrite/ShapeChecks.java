@@ -1,5 +1,6 @@
 package dev.tfxla.internal.rewrite;
 
+import dev.tfxla.internal.Facts;
 import dev.tfxla.internal.Lists;
 import dev.tfxla.internal.graph.Attrs;
 import dev.tfxla.internal.graph.GraphIndex;
@@ -25,7 +26,7 @@ import org.tensorflow.proto.NodeDef;
  * that out as it compiles, so the check costs nothing. Without XLA, the op itself fails first.
  */
 final class ShapeChecks {
-  private static final String UNCHECKED = "/tfxla_unchecked";
+  private static final String UNCHECKED = Facts.of("unchecked").get(0);
   private static final DataType INT32 = NodeMaker.INT32;
 
   private ShapeChecks() {}
@@ -35,7 +36,8 @@ final class ShapeChecks {
     for (Operation it : partition.members()) {
       Optional<Rule> rule = partition.policy.checkOf(it);
       if (rule.isPresent() && rule.get().test.equals("unfused")) {
-        if (!partition.isClustered && it.body.isFunction()) {
+        // A cluster can leave a fused norm out, but not a bias of the wrong size.
+        if (it.op().startsWith("Add") || (!partition.isClustered && it.body.isFunction())) {
           GrapplerTraps.interrupt(it, editor);
         }
       } else if (rule.isPresent() && !it.node.getName().endsWith(UNCHECKED)) {

@@ -58,9 +58,11 @@ RARE = (
 )
 # What long runs found, with the routes that had it wrong.
 FOUND = {
+    "NaN at a loop's Relu that oneDNN fuses": (9165, "add", "COMPILE"),
     "a branch that fails for sizes that it does not record": (4684, "add", "COMPILE"),
     "NaN through a float64 convolution in groups": (3321, "AUTO", "add"),
     "a constant that Grappler takes for a bias": (4601, "COMPILE", "add", "AUTO"),
+    "such a constant further down a sum": (5263, "add"),
 }
 _MUST_FAIL = "answers, but must fail"
 # What that commit gets wrong: a recipe, a route, and words of the fault.

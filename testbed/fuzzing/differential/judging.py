@@ -75,6 +75,15 @@ class Judge:
             return Verdict(FAULT, f"It loads, unlike the source: {reference.not_loaded.message}")
         return _worst(self._of_calls(served, reference, standard))
 
+    def of_either(self, served: Served, one: Served, other: Served, standard: Standard) -> Verdict:
+        if one.not_loaded or len(other.answers) != len(one.answers):
+            return self.of(served, one, standard)
+        pairs = zip(*(self._of_calls(served, it, standard) for it in (one, other)), strict=False)
+        return _worst(
+            first if first.kind != FAULT or second.kind == FAULT else second
+            for first, second in pairs
+        )
+
     def _of_calls(self, served: Served, reference: Served, standard: Standard) -> Iterator[Verdict]:
         is_state_known = True
         outcomes = zip(self.recipe.calls(), reference.answers, served.answers, strict=False)
@@ -89,6 +98,8 @@ class Judge:
                     else _worst(self._of_outputs(number, call, wanted, got))
                 )
                 yield Verdict(verdict.kind, f"Call {number}, of {made}, {verdict.detail}")
+            else:
+                yield Verdict(SAME)
             if self.recipe.keeps_state and (has_failed or not is_judged):
                 is_state_known = False  # a call that fails may or may not have changed it
             elif call.signature == COUNTS:

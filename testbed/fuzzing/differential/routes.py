@@ -54,6 +54,8 @@ class Route:
     """If it is not the source."""
     second_reference: Callable[[], Served] | None = None
     """Matching this will do too. It is asked for only where the first is not matched."""
+    as_written: Callable[[], Served] | None = None
+    """Each call may match this instead, since a cluster compiles some calls and not others."""
 
 
 @dataclass(frozen=True)
@@ -88,7 +90,7 @@ class Routes:
         # The tuner may change those answers, since it compares them itself. A strip must refuse.
         harmless = unmarked if self._recipe.kinds().isdisjoint(_DIFFER_WHEN_MARKED) else None
         is_seeded = "seeded_draws" in self._recipe.kinds()
-        compiled = partial(Route, second_reference=self._as_written)
+        compiled = partial(Route, as_written=self._as_written)
         return {
             "strip": Route(self._stripped, stripped, second_reference=harmless),
             # On odd inputs the kernels of two releases differ too.

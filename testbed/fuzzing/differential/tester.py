@@ -150,4 +150,6 @@ def _try(name: str, route: Route, judge: Judge) -> Result:
     if verdict.kind == FAULT and route.second_reference:
         second = judge.of(served, route.second_reference(), route.standard)
         verdict = verdict if second.kind == FAULT else second
+    if verdict.kind == FAULT and route.as_written and not served.not_loaded:
+        verdict = judge.of_either(served, reference, route.as_written(), route.standard)
     return Result(name, verdict, served.compiled, served.padded)

@@ -68,7 +68,7 @@ def _must_stay_apart(it: Operation, policy: Policy) -> bool:
     """A cluster can leave a fused norm out, but not a bias of the wrong size."""
     before = it.inputs[0].producer
     is_apart = before is not None and before.op == "Identity" and is_pinned(Site(it.body, before))
-    return not is_apart and (it.node.op.startswith("Add") or policy.can_guard(it.body))
+    return not is_apart and (it.node.op.startswith(("Add", "Sub")) or policy.can_guard(it.body))
 
 
 def _mark_clusters(partition: Partition) -> list[Edit]:
@@ -118,6 +118,11 @@ def _guard(parts: Sequence[Site], policy: Policy) -> list[Edit]:
     for holder in (*(it.node for it in calls), *(body.function for body in functions)):
         assert holder
         attrs.discard(holder.attr, MUST_COMPILE)
+    # Grappler fuses a loop's Relu, and so drops NaN, only if the loop's function is inlined.
+    for body in functions:
+        looped = (it for it in Reach.of_function(body).sites if it.body in policy.flow.in_loops)
+        if body.function and any(it.node.op in fact("fused_activations") for it in looped):
+            attrs.discard(body.function.attr, NO_INLINE)
     take_apart(copied)
     for lowering in filter(None, map(without_shortcut, copied)):
         lowering.apply()

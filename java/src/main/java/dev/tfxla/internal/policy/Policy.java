@@ -30,6 +30,9 @@ public final class Policy {
 
   public final Predicate<Body> holdsGuard = new AnyOperation(this::needsGuard, false);
 
+  /** Grappler fuses a loop's Relu, and so drops NaN, only if the loop's function is inlined. */
+  public final Predicate<Body> fusesInALoop = new AnyOperation(this::isFusedInALoop, false);
+
   /** They stay out, and must be left for Grappler to fuse. */
   public final Set<Operation> fusedLayers = new HashSet<>();
 
@@ -178,6 +181,10 @@ public final class Policy {
       }
     }
     return true;
+  }
+
+  private boolean isFusedInALoop(Operation it) {
+    return it.entered.stream().anyMatch(fusesInALoop) || (flow.inLoops.contains(it.body) && Facts.of("fused_activations").contains(it.op()));
   }
 
   private boolean hasFreeSizes(Operation it) {

@@ -44,6 +44,9 @@ final class Guards {
   String putAround(Operation call) {
     Body plain = call.entered.get(0);
     editor.edit(plain).function.removeAttr(Attrs.MUST_COMPILE);
+    if (policy.fusesInALoop.test(plain)) {
+      editor.edit(plain).function.removeAttr(Attrs.NO_INLINE);
+    }
     editor
         .edit(call)
         .removeAttr(Attrs.MUST_COMPILE)

@@ -37,7 +37,7 @@ final class ShapeChecks {
       Optional<Rule> rule = partition.policy.checkOf(it);
       if (rule.isPresent() && rule.get().test.equals("unfused")) {
         // A cluster can leave a fused norm out, but not a bias of the wrong size.
-        if (it.op().startsWith("Add") || (!partition.isClustered && it.body.isFunction())) {
+        if (it.op().matches("Add.*|Sub") || (!partition.isClustered && it.body.isFunction())) {
           GrapplerTraps.interrupt(it, editor);
         }
       } else if (rule.isPresent() && !it.node.getName().endsWith(UNCHECKED)) {

@@ -1,6 +1,7 @@
 package dev.tfxla.internal.rewrite;
 
 import dev.tfxla.internal.Lists;
+import dev.tfxla.internal.graph.GraphIndex;
 import dev.tfxla.internal.policy.Body.Operation;
 import dev.tfxla.internal.policy.Rule;
 import dev.tfxla.internal.policy.Value;
@@ -18,10 +19,12 @@ final class GuardConditions {
   private static final DataType INT32 = NodeMaker.INT32;
   private static final DataType INT64 = NodeMaker.INT64;
 
+  private final Draft copy;
   private final NodeMaker make;
 
   /** It adds them to a copy of the function that the ops are in. */
   GuardConditions(Draft copy) {
+    this.copy = copy;
     this.make = new NodeMaker(copy);
   }
 
@@ -108,9 +111,13 @@ final class GuardConditions {
   }
 
   private String shapeOf(Value value) {
-    return value.type == DataType.DT_RESOURCE
-        ? make.op("VariableShape", value.reference)
-        : make.op("Shape", value.type, value.reference);
+    if (value.type != DataType.DT_RESOURCE) {
+      return make.op("Shape", value.type, value.reference);
+    }
+    // Grappler takes this op for a side effect, and inlines its function only if that awaits it.
+    String shape = make.op("VariableShape", value.reference);
+    copy.addControlResult(GraphIndex.nodeName(shape));
+    return shape;
   }
 
   private String limit(Operation it) {

@@ -73,8 +73,9 @@ final class Guards {
                 .call("tfxla_compiled", withFlag, arguments)
                 .putAttr(Attrs.MUST_COMPILE, Attrs.TRUE));
     String flag = answers.remove(answers.size() - 1);
+    String awaited = "^" + GraphIndex.nodeName(flag); // or Grappler would not inline it for a cluster
     List<String> ways =
-        draft.outputs(make.node("Switch", flag, flag).putAttr("T", Attrs.type(BOOL)));
+        draft.outputs(make.node("Switch", flag, flag, awaited).putAttr("T", Attrs.type(BOOL)));
     String onFailure = "^" + GraphIndex.nodeName(make.op("Identity", BOOL, ways.get(0)));
     NodeDef.Builder again =
         draft.call("tfxla_uncompiled", editor.edit(plain), Lists.plus(arguments, onFailure));
@@ -210,6 +211,9 @@ final class Guards {
       }
     }
     caller.nodes.put(node.getName(), node);
+    if (node.getOp().equals("StatefulPartitionedCall")) {
+      caller.addControlResult(node.getName());
+    }
     return node.getName() + ":output:" + (all.getList().getTypeCount() - 1);
   }
 }

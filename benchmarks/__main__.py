@@ -3,7 +3,18 @@
 import argparse
 import os
 
-from benchmarks import callers, cures, modes, narrow, release, rivals, scale, serving, spark
+from benchmarks import (
+    callers,
+    cures,
+    modes,
+    narrow,
+    release,
+    release_serving,
+    rivals,
+    scale,
+    serving,
+    spark,
+)
 from tfxla import Runtime
 
 _SUITES = {
@@ -13,6 +24,7 @@ _SUITES = {
     "cures": cures,
     "rivals": rivals,
     "release": release,
+    "release-serving": release_serving,
     "narrow": narrow,
     "scale": scale,
     "spark": spark,

@@ -20,22 +20,30 @@ from tfxla import SizeRange, Tuning, tune
 from tfxla.jvm.classpath import classpath, resolve
 from tfxla.jvm.jdk import require_java
 
-_CALLERS = 32
+CALLERS = 32
 _ROUNDS = 12
 _PAUSE = 0.1  # for ONNX Runtime's spinning threads, and for the JIT
 # The title, the most tokens, and the seconds of a round for each number of callers.
-_MODELS: dict[str, tuple[str, int, dict[int, float]]] = {
-    "ranker": ("Ranker", 0, {1: 0.3, _CALLERS: 0.5}),
-    "minilm": ("MiniLM, 5 to 32 tokens", 32, {_CALLERS: 1.5}),
+MODELS: dict[str, tuple[str, int, dict[int, float]]] = {
+    "ranker": ("Ranker", 0, {1: 0.3, CALLERS: 0.5}),
+    "minilm": ("MiniLM, 5 to 32 tokens", 32, {CALLERS: 1.5}),
 }
 _SECONDS_WITHOUT_BUCKETS = 30
 
 
-class _Server:
+class Server:
     """Callers.java, in a process of its own."""
 
-    def __init__(self, stack: ExitStack, kind: str, model: Path, most_tokens: int) -> None:
-        jars = os.pathsep.join(map(str, [*classpath(), *resolve(ONNX, ONNX_RUNTIME)]))
+    def __init__(
+        self,
+        stack: ExitStack,
+        kind: str,
+        model: Path,
+        most_tokens: int,
+        library: Path | None = None,
+    ) -> None:
+        ours, *others = classpath()
+        jars = os.pathsep.join(map(str, [library or ours, *others, *resolve(ONNX, ONNX_RUNTIME)]))
         source = Path(__file__).with_name("Callers.java")
         command = map(str, [require_java(), "-cp", jars, source, kind, model, most_tokens])
         pipes: dict[str, Any] = {"stdin": -1, "stdout": -1, "stderr": subprocess.DEVNULL}
@@ -55,24 +63,29 @@ class _Server:
 
 def run() -> None:
     print_head("Model", "Callers", "Served by", "Rows a second", "p50, ms", "p99, ms", "Speed-up")
-    winners = [_race(name, *settings) for name, settings in _MODELS.items()]
+    winners = [_race(name, *settings) for name, settings in MODELS.items()]
     print("", *winners, "", sep="\n")
     _without_buckets()
+
+
+def tune_for_callers(folder: Path, most_tokens: int, output: Path) -> str:
+    """Returns the winner."""
+    ranges = [SizeRange(list(traffic.request(1)), 1, 5, most_tokens)] if most_tokens else []
+    return str(tune(folder, Tuning(ranges=ranges, callers=CALLERS), output=output).winner)
 
 
 def _race(name: str, title: str, most_tokens: int, rounds: dict[int, float]) -> str:
     folder = exported(name).folder
     with tempfile.TemporaryDirectory() as temporary, ExitStack() as stack:
         tuned, onnx = Path(temporary, "tuned"), as_onnx(name)
-        ranges = [SizeRange(list(traffic.request(1)), 1, 5, most_tokens)] if most_tokens else []
-        report = tune(folder, Tuning(ranges=ranges, callers=_CALLERS), output=tuned)
+        winner = tune_for_callers(folder, most_tokens, tuned)
         kinds = {STOCK: ("stock", folder), TUNED: ("planned", tuned)}
         kinds |= {f"{ONNX}, {n} thread(s)": (str(n), onnx) for n in (1, os.cpu_count())}
-        servers = [_Server(stack, *each, most_tokens) for each in kinds.values()]
+        servers = [Server(stack, *each, most_tokens) for each in kinds.values()]
         for server in servers:
             np.testing.assert_allclose(server.answer, servers[0].answer, atol=1e-3)
         for callers, seconds in rounds.items():
-            figures = _alternate(servers, callers, seconds)
+            figures = alternate(servers, callers, seconds)
             for kind, own in zip(kinds, figures, strict=True):
                 rate, p50, p99 = np.median(own, 0)
                 print_row(
@@ -80,10 +93,10 @@ def _race(name: str, title: str, most_tokens: int, rounds: dict[int, float]) -> 
                     *(kind, f"{rate:,.0f}", f"{p50 * 1000:.3g}", f"{p99 * 1000:.3g}"),
                     f"{np.median(own[:, 0] / figures[0, :, 0]):.2f}",
                 )
-    return f"- {title}: {report.winner}."
+    return f"- {title}: {winner}."
 
 
-def _alternate(servers: list[_Server], callers: int, seconds: float) -> Any:
+def alternate(servers: list[Server], callers: int, seconds: float) -> Any:
     """By server and round. As many rounds again come first, to warm the JVMs up."""
     figures: list[list[list[float]]] = [[] for _ in servers]
     for index in alternating(len(servers), 2 * _ROUNDS):
@@ -101,6 +114,6 @@ def _without_buckets() -> None:
         ("stock", "stock, after"),
     ]:
         with ExitStack() as stack:
-            server = _Server(stack, kind, exported("minilm").folder, 128)
+            server = Server(stack, kind, exported("minilm").folder, 128)
             _, p50, p99 = server.time(1, _SECONDS_WITHOUT_BUCKETS)
         print_row(title, f"{p50 * 1000:.1f}", f"{p99 * 1000:.1f}")

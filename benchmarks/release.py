@@ -84,7 +84,7 @@ def _race(name: str, way: str, checkouts: Sequence[Checkout], loaders: Sequence[
     with ExitStack() as stack:
         models = []
         for checkout, (load, planned) in zip(checkouts, loaders, strict=True):
-            runtime = _WithJar(classpath=str(checkout.jar("tf1")))
+            runtime = WithJar(classpath=str(checkout.jar("tf1")))
             models.append(ServedModel(stack.enter_context(runtime.start(planned=planned)), load))
             models[-1].feed(inputs).time(passes=3)
         (wanted,), (got,) = (model.answer(inputs).values() for model in models)
@@ -99,7 +99,7 @@ def _seconds(model: ServedModel, seconds: float) -> list[float]:
     return list(model.time(seconds)[:, 0])
 
 
-class _WithJar(Runtime):
+class WithJar(Runtime):
     """A `Runtime` would put today's library ahead of the one that it is given."""
 
     def jars(self) -> list[Path]:

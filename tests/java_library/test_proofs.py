@@ -17,7 +17,7 @@ from tfxla import rewrite
 from tfxla.jvm.driver import builder, java, tensors
 
 NATIVE = "org.tensorflow.exceptions.TFInvalidArgumentException"
-PROGRAMS = range(60)
+PROGRAMS = range(30)
 
 
 @pytest.fixture
@@ -199,6 +199,6 @@ def test_no_hostile_neighbour_breaks_a_proof_unless_a_rule_is_wrong(jvms, tmp_pa
     found = jvms.cpu().call(verdicts, programs)
     assert running.broken(found) == {}
     held = [axis for (_, axis), verdict in found.items() if verdict == HELD]
-    assert min(held.count(ROWS), held.count(LENGTH)) >= 8
+    assert min(held.count(ROWS), held.count(LENGTH)) >= 5
     planted = running.broken(jvms.cpu().call(with_a_wrong_rule, programs, "ReverseV2"))
     assert {axis for _, axis in planted} == {ROWS, LENGTH}

@@ -299,8 +299,8 @@ public final class XlaOptions {
      * for {@code maxWait}, whichever comes first, and beyond that only while the cores are taken.
      * Calls of different lengths share a batch only within one bucket of an {@link XlaAxis}.
      *
-     * <p>Calls are merged only where the graph proves that no row can affect another. Otherwise they
-     * run alone, and a warning names the op in the way. Loading refuses a model in which no
+     * <p>Calls are merged only where the graph proves that no row can affect another. Otherwise
+     * they run alone, and a warning names the op in the way. Loading refuses a model in which no
      * signature has an axis of rows.
      */
     public Builder mergeCalls(Duration maxWait) {

@@ -35,7 +35,9 @@ final class Batching {
     return batches[batches.length - 1];
   }
 
-  /** Equal for those that can share a batch. An empty, oversize or unproven call is never padded. */
+  /**
+   * Equal for those that can share a batch. An empty, oversize or unproven call is never padded.
+   */
   CallQueue.Group groupOf(Map<String, TensorView> member) {
     Map<String, long[]> shapes =
         Maps.mapValues(member, (name, view) -> Shapes.with(view.shape, 0, 1));

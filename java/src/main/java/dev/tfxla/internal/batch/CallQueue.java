@@ -141,7 +141,8 @@ final class CallQueue<C extends CallQueue.Call> {
     try {
       if (closed) {
         throw ServedModel.isClosed();
-      } else if (waiting.size() >= capacity || (!waiting.isEmpty() && waitingBytes + call.bytes > capacityInBytes)) {
+      } else if (waiting.size() >= capacity
+          || (!waiting.isEmpty() && waitingBytes + call.bytes > capacityInBytes)) {
         return false;
       }
       waiting.add(call);

@@ -10,8 +10,8 @@ import java.util.concurrent.RejectedExecutionException;
 import java.util.function.Consumer;
 
 /**
- * Completes users' futures on threads that run no model. So a user's callback holds up no batch or other future,
- * and may call the model or close it.
+ * Completes users' futures on threads that run no model. So a user's callback holds up no batch or
+ * other future, and may call the model or close it.
  */
 final class Completions implements AutoCloseable {
   /** It has no bound, since any number of callbacks may block. */

@@ -37,7 +37,9 @@ public final class ScheduledModel implements AutoCloseable {
         Maps.mapValues(
             served.signatures, (name, each) -> new CallMerger(served, each, settings.strict));
     this.settings = settings;
-    queue = new CallQueue<>(mostRunning(), settings.maxQueuedCalls, settings.maxQueuedBytes, this::answer);
+    queue =
+        new CallQueue<>(
+            mostRunning(), settings.maxQueuedCalls, settings.maxQueuedBytes, this::answer);
     served.beforeCompiling(queue::stepAside);
   }
 

@@ -68,7 +68,8 @@ public final class Doctor {
           .fact("no_root")
           .ifPresent(
               why -> explain(name + " cannot take a square root, even without XLA", why, why));
-      boolean hasDied = probe.fact("convolving").isPresent() && !probe.fact("convolved").isPresent();
+      boolean hasDied =
+          probe.fact("convolving").isPresent() && !probe.fact("convolved").isPresent();
       (hasDied ? Optional.of("it ended the process") : probe.fact("no_convolution"))
           .ifPresent(
               why ->

@@ -64,7 +64,11 @@ public final class DoctorChecks {
     }
     if (!arguments[1].isEmpty()) { // last, since a wrong cuDNN can end the process
       tell("convolving", true);
-        tryOp("Conv2D", arguments[1], "no_convolution", (tf, x) -> tf.nn.conv2d(x, x, Arrays.asList(1L, 1L, 1L, 1L), "SAME"));
+      tryOp(
+          "Conv2D",
+          arguments[1],
+          "no_convolution",
+          (tf, x) -> tf.nn.conv2d(x, x, Arrays.asList(1L, 1L, 1L, 1L), "SAME"));
       tell("convolved", true);
     }
   }
@@ -89,13 +93,18 @@ public final class DoctorChecks {
   }
 
   /** Its input is both an image and a filter that is too wide to be run as a matrix product. */
-  private static void tryOp(String op, String device, String failure, BiFunction<Ops, Operand<TFloat32>, Operand<TFloat32>> build) {
+  private static void tryOp(
+      String op,
+      String device,
+      String failure,
+      BiFunction<Ops, Operand<TFloat32>, Operand<TFloat32>> build) {
     if (!NativeRuntime.hasKernel(op, Devices.type(device))) {
       return;
     }
     try (Graph graph = new Graph();
         Session session = new Session(graph, ConfigProto.getDefaultInstance());
-        TFloat32 input = TFloat32.tensorOf(Shape.of(3, 3, 3, 3), DataBuffers.of(new float[81], true, false))) {
+        TFloat32 input =
+            TFloat32.tensorOf(Shape.of(3, 3, 3, 3), DataBuffers.of(new float[81], true, false))) {
       Ops tf = Ops.create(graph);
       Operand<TFloat32> x = tf.placeholder(TFloat32.class);
       Operand<TFloat32> result = build.apply(tf.withDevice(specOf(device)), x);

@@ -35,7 +35,12 @@ public final class Tolerance {
   private final double maxError;
 
   public Tolerance(List<Site> sites, boolean onGpu, double maxError) {
-    this(EnumSet.noneOf(DataType.class), onGpu, onGpu && sites.stream().anyMatch(Tolerance::multipliesFloats), OptionalDouble.empty(), maxError);
+    this(
+        EnumSet.noneOf(DataType.class),
+        onGpu,
+        onGpu && sites.stream().anyMatch(Tolerance::multipliesFloats),
+        OptionalDouble.empty(),
+        maxError);
     for (Site site : sites) {
       site.node.getAttrMap().values().stream().map(AttrValue::getType).forEach(computedIn::add);
     }
@@ -43,7 +48,11 @@ public final class Tolerance {
   }
 
   private Tolerance(
-      Set<DataType> computedIn, boolean onGpu, boolean usesTf32, OptionalDouble chosen, double maxError) {
+      Set<DataType> computedIn,
+      boolean onGpu,
+      boolean usesTf32,
+      OptionalDouble chosen,
+      double maxError) {
     this.computedIn = computedIn;
     this.onGpu = onGpu;
     this.usesTf32 = usesTf32;
@@ -53,7 +62,8 @@ public final class Tolerance {
 
   private static boolean multipliesFloats(Site site) {
     DataType type = Attrs.get(site.node, "T").getType();
-    return Facts.of("tf32_ops").contains(site.node.getOp()) && (type == DataType.DT_FLOAT || type == DataType.DT_INVALID);
+    return Facts.of("tf32_ops").contains(site.node.getOp())
+        && (type == DataType.DT_FLOAT || type == DataType.DT_INVALID);
   }
 
   /** With the caller's relative tolerance, if there is one. */
@@ -87,7 +97,9 @@ public final class Tolerance {
     } else if (chosen.orElse(0) == Double.POSITIVE_INFINITY) {
       return Optional.empty();
     } else if (!wanted.type.isFloat()) {
-      return wanted.hasSameElements(got) || isTf32Noise(wanted, got) ? Optional.empty() : Optional.of(output);
+      return wanted.hasSameElements(got) || isTf32Noise(wanted, got)
+          ? Optional.empty()
+          : Optional.of(output);
     }
     double relative = chosen.orElse(stated(wanted.type.dataType, 0));
     double absolute = chosen.isPresent() ? 0 : stated(wanted.type.dataType, 1);

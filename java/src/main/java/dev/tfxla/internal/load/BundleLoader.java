@@ -144,10 +144,11 @@ public final class BundleLoader {
 
   private SavedModelBundle open(Path path, List<String> tags, ConfigProto config) {
     try {
-      SavedModelBundle bundle = SavedModelBundle.loader(path.toString())
-          .withTags(tags.toArray(new String[0]))
-          .withConfigProto(config)
-          .load();
+      SavedModelBundle bundle =
+          SavedModelBundle.loader(path.toString())
+              .withTags(tags.toArray(new String[0]))
+              .withConfigProto(config)
+              .load();
       Natives.warnIfNearMemoryCap();
       return bundle;
     } catch (RuntimeException e) {

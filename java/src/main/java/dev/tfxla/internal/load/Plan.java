@@ -176,9 +176,13 @@ public final class Plan {
         reading(() -> plan.get("needs").optional().map(it -> Lists.map(it.list(), Json::text)))
             .orElse(Collections.emptyList());
     String there = reading(() -> plan.get("measured_on").get("tf_java").text());
-    List<String> lines = Lists.map(Arrays.asList(there, Natives.releaseOrUnknown()), Natives::lineOf);
+    List<String> lines =
+        Lists.map(Arrays.asList(there, Natives.releaseOrUnknown()), Natives::lineOf);
     // These kernels are private to TensorFlow, and their attributes change between its releases.
-    if (lacking.contains(CpuFeatures.ONE_DNN) && !lines.get(0).equals(lines.get(1)) && !lines.contains("unknown") && !Facts.of("same_one_dnn_kernels").containsAll(lines)) {
+    if (lacking.contains(CpuFeatures.ONE_DNN)
+        && !lines.get(0).equals(lines.get(1))
+        && !lines.contains("unknown")
+        && !Facts.of("same_one_dnn_kernels").containsAll(lines)) {
       throw Failure.BAD_PLAN.of(
           "The tuned model in %s calls the oneDNN kernels of TensorFlow Java %s, and this is %s. Tune the original model again with --tf-java, or serve it on that release.",
           file.getParent().getParent(), Text.harmless(there), Natives.releaseOrUnknown());

@@ -1,5 +1,9 @@
 package dev.tfxla.internal.natives;
 
+import static org.tensorflow.internal.c_api.global.tensorflow.TF_DeleteBuffer;
+import static org.tensorflow.internal.c_api.global.tensorflow.TF_GetRegisteredKernelsForOp;
+import static org.tensorflow.internal.c_api.global.tensorflow.TF_SetConfig;
+
 import com.google.protobuf.InvalidProtocolBufferException;
 import java.lang.reflect.Method;
 import java.util.List;
@@ -16,11 +20,6 @@ import org.tensorflow.internal.c_api.TF_Status;
 import org.tensorflow.proto.ConfigProto;
 import org.tensorflow.proto.KernelDef;
 import org.tensorflow.proto.KernelList;
-
-import static org.tensorflow.internal.c_api.global.tensorflow.TF_DeleteBuffer;
-import static org.tensorflow.internal.c_api.global.tensorflow.TF_GetRegisteredKernelsForOp;
-import static org.tensorflow.internal.c_api.global.tensorflow.TF_SetConfig;
-
 
 /** The process-wide side of the C API. Every method loads the natives. */
 @SuppressWarnings({"try", "unchecked"})

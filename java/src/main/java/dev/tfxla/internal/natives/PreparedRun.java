@@ -1,5 +1,11 @@
 package dev.tfxla.internal.natives;
 
+import static org.tensorflow.internal.c_api.global.tensorflow.TF_DeleteStatus;
+import static org.tensorflow.internal.c_api.global.tensorflow.TF_NewStatus;
+import static org.tensorflow.internal.c_api.global.tensorflow.TF_OperationNumOutputs;
+import static org.tensorflow.internal.c_api.global.tensorflow.TF_OperationOutputType;
+import static org.tensorflow.internal.c_api.global.tensorflow.TF_SessionRun;
+
 import dev.tfxla.internal.Log;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
@@ -17,13 +23,6 @@ import org.tensorflow.internal.c_api.TF_Session;
 import org.tensorflow.internal.c_api.TF_Status;
 import org.tensorflow.internal.c_api.TF_Tensor;
 import org.tensorflow.proto.DataType;
-
-import static org.tensorflow.internal.c_api.global.tensorflow.TF_DeleteStatus;
-import static org.tensorflow.internal.c_api.global.tensorflow.TF_NewStatus;
-import static org.tensorflow.internal.c_api.global.tensorflow.TF_OperationNumOutputs;
-import static org.tensorflow.internal.c_api.global.tensorflow.TF_OperationOutputType;
-import static org.tensorflow.internal.c_api.global.tensorflow.TF_SessionRun;
-
 
 /**
  * A run of a Session whose names are resolved once. It is thread-safe and takes no lock, so its
@@ -57,13 +56,16 @@ public final class PreparedRun {
     if (!ModuleAccess.hasPrivateMembers()) {
       return false;
     }
-    try (Tensor tensor = NativeTensor.copyOf(DataType.DT_UINT8, new long[0], new byte[1]).toTensor()) {
+    try (Tensor tensor =
+        NativeTensor.copyOf(DataType.DT_UINT8, new long[0], new byte[1]).toTensor()) {
       Reflection.requireField(Session.class, NativeSession.HANDLE, TF_Session.class);
       Reflection.requireField(Session.class, "graph", Graph.class);
       Reflection.requireField(Graph.class, "nativeHandle", TF_Graph.class);
       return NativeTensor.borrow(tensor).dataType() == DataType.DT_UINT8;
     } catch (RuntimeException | LinkageError e) {
-      Log.info("Calls go through Session.Runner, which is slower, since this TensorFlow Java differs from those that tfxla knows: %s", e);
+      Log.info(
+          "Calls go through Session.Runner, which is slower, since this TensorFlow Java differs from those that tfxla knows: %s",
+          e);
       return false;
     }
   }

@@ -63,7 +63,7 @@ public final class Buckets {
 
   /** With only these of its axes, in their order. */
   public Buckets keeping(List<BucketedAxis> kept) {
-    return new Buckets(this, kept);
+    return kept.equals(axes) ? this : new Buckets(this, kept);
   }
 
   /** Whether it has inputs, and a free first axis in each input and output. */

@@ -184,11 +184,13 @@ public final class Policy {
   }
 
   private boolean isFusedInALoop(Operation it) {
-    return it.entered.stream().anyMatch(fusesInALoop) || (flow.inLoops.contains(it.body) && Facts.of("fused_activations").contains(it.op()));
+    return it.entered.stream().anyMatch(fusesInALoop)
+        || (flow.inLoops.contains(it.body) && Facts.of("fused_activations").contains(it.op()));
   }
 
   private boolean hasFreeSizes(Operation it) {
-    return it.outputs.stream().anyMatch(Policy::isFree) || it.entered.stream().anyMatch(holdsFreeSizes);
+    return it.outputs.stream().anyMatch(Policy::isFree)
+        || it.entered.stream().anyMatch(holdsFreeSizes);
   }
 
   private static boolean isFree(Value value) {

@@ -61,7 +61,9 @@ final class Axis {
 
   /** Whether each index means the same row or position in both. */
   boolean matches(Axis other) {
-    return size.equals(other.size) && isFollowed() == other.isFollowed() && stride.equals(other.stride);
+    return size.equals(other.size)
+        && isFollowed() == other.isFollowed()
+        && stride.equals(other.stride);
   }
 
   Axis padded(Interval values, Optional<Mask> newMask) {

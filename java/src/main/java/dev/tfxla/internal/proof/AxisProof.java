@@ -72,7 +72,8 @@ public final class AxisProof {
     }
   }
 
-  private AxisProof(Prover graph, BucketedAxis bucketed, boolean isLength, List<BucketedAxis> before) {
+  private AxisProof(
+      Prover graph, BucketedAxis bucketed, boolean isLength, List<BucketedAxis> before) {
     this.signature = graph.signature;
     this.bucketed = bucketed;
     this.subject = new Subject(bucketed, isLength);
@@ -89,21 +90,30 @@ public final class AxisProof {
     Frame frame = new Frame();
     Size batch = Size.unknown();
     for (Map.Entry<String, TensorInfo> input : new TreeMap<>(signature.getInputsMap()).entrySet()) {
-      boolean isFollowed = bucketed.inputs.stream().anyMatch(use -> use.name.equals(input.getKey()));
+      boolean isFollowed =
+          bucketed.inputs.stream().anyMatch(use -> use.name.equals(input.getKey()));
       boolean hasRank = !input.getValue().getTensorShape().getUnknownRank();
       Symbolic fed = hasRank ? fed(input.getKey(), batch) : Symbolic.ofUnknownRank(Interval.FINITE);
-      if ((isFollowed && fed.followed().isEmpty()) || frame.tensors.put(main.value(input.getValue().getName()), fed) != null) {
-        return Optional.of("the input " + Text.harmless(input.getKey()) + ", whose axes are not known,");
+      if ((isFollowed && fed.followed().isEmpty())
+          || frame.tensors.put(main.value(input.getValue().getName()), fed) != null) {
+        return Optional.of(
+            "the input " + Text.harmless(input.getKey()) + ", whose axes are not known,");
       }
     }
     long ops = bodies.stream().mapToLong(body -> body.operations.size()).sum();
     new Interpreter(subject, MOST_VISITS_PER_OP * ops + FREE_VISITS).run(main, frame);
-    for (Map.Entry<String, TensorInfo> output : new TreeMap<>(signature.getOutputsMap()).entrySet()) {
+    for (Map.Entry<String, TensorInfo> output :
+        new TreeMap<>(signature.getOutputsMap()).entrySet()) {
       Symbolic result = frame.tensors.get(main.value(output.getValue().getName()));
       if (result != null && result.obstacle != null) {
         return Optional.of(Text.harmless(result.obstacle));
-      } else if (result == null || result.kind != Kind.SAME || !isTrimmedRightly(output.getKey(), result)) {
-        String why = subject.isLength && result != null && result.kind == Kind.SAME ? ", which XlaAxis.output must trim to its real length," : ", which does not follow that axis,";
+      } else if (result == null
+          || result.kind != Kind.SAME
+          || !isTrimmedRightly(output.getKey(), result)) {
+        String why =
+            subject.isLength && result != null && result.kind == Kind.SAME
+                ? ", which XlaAxis.output must trim to its real length,"
+                : ", which does not follow that axis,";
         return Optional.of("the output " + Text.harmless(output.getKey()) + why);
       }
     }
@@ -114,19 +124,32 @@ public final class AxisProof {
     long[] shape = Signatures.sizes(signature.getInputsOrThrow(name));
     List<Axis> axes = SourceRules.axesOf(signature.getInputsOrThrow(name).getTensorShape());
     Interval values = Interval.FINITE;
-    List<TensorAxis> uses = Lists.filter(bucketed.inputs, use -> use.name.equals(name) && use.axis < shape.length);
-    if (subject.isLength && shape.length > 0 && shape[0] < 0 && uses.stream().noneMatch(use -> use.axis == 0)) {
+    List<TensorAxis> uses =
+        Lists.filter(bucketed.inputs, use -> use.name.equals(name) && use.axis < shape.length);
+    if (subject.isLength
+        && shape.length > 0
+        && shape[0] < 0
+        && uses.stream().noneMatch(use -> use.axis == 0)) {
       axes.set(0, Axis.plain(batch));
       preconditions.ofOneBatch.add(name);
     }
     for (TensorAxis use : uses) {
       boolean isNumber = use.fill instanceof Number;
-      Interval fill = isNumber ? Interval.of(((Number) use.fill).doubleValue()).in(signature.getInputsOrThrow(name).getDtype()) : Interval.ANY;
-      Optional<Mask> mask = isNumber && uses.size() == 1 ? Optional.of(new Mask(name, use.axis, fill)) : Optional.empty();
+      Interval fill =
+          isNumber
+              ? Interval.of(((Number) use.fill).doubleValue())
+                  .in(signature.getInputsOrThrow(name).getDtype())
+              : Interval.ANY;
+      Optional<Mask> mask =
+          isNumber && uses.size() == 1
+              ? Optional.of(new Mask(name, use.axis, fill))
+              : Optional.empty();
       axes.set(use.axis, Axis.followed(subject.size).padded(fill, mask));
       values = values.union(fill);
     }
-    return Symbolic.withPadding(axes, signature.getInputsOrThrow(name).getDtype() == DataType.DT_BOOL ? Interval.UNIT : values);
+    return Symbolic.withPadding(
+        axes,
+        signature.getInputsOrThrow(name).getDtype() == DataType.DT_BOOL ? Interval.UNIT : values);
   }
 
   /** Whether just its followed axes are trimmed, each to the size that it has alone. */
@@ -137,8 +160,14 @@ public final class AxisProof {
     }
     for (TensorAxis use : trimmed) {
       Axis axis = result.hasRank() && use.axis < result.rank() ? result.axis(use.axis) : Axis.ONE;
-      boolean isWhole = axis.isFollowed() && axis.size.isComputable() && axis.size.equals(axis.extent.times(axis.stride));
-      if (!isWhole || !preconditions.lengths().allMatch(length -> axis.size.at(length) == use.length.applyAsLong(length))) {
+      boolean isWhole =
+          axis.isFollowed()
+              && axis.size.isComputable()
+              && axis.size.equals(axis.extent.times(axis.stride));
+      if (!isWhole
+          || !preconditions
+              .lengths()
+              .allMatch(length -> axis.size.at(length) == use.length.applyAsLong(length))) {
         return false;
       }
     }

@@ -33,7 +33,8 @@ final class BoundOps {
     }
     List<Axis> axes = ElementwiseRules.broadcast(Lists.map(inputs, Symbolic::axes));
     return Optional.of(
-        Symbolic.of(axes, Interval.ANY).asBound(moved.get(0), origin == null ? step.operation : origin));
+        Symbolic.of(axes, Interval.ANY)
+            .asBound(moved.get(0), origin == null ? step.operation : origin));
   }
 
   private static Kind sideOf(Symbolic input) {

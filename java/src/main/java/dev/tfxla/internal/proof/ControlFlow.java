@@ -28,7 +28,9 @@ final class ControlFlow {
     if (operation.isCall) {
       return call(0, inputs, frame);
     }
-    return operation.isLoop() ? loop(inputs) : branch(inputs.get(0), inputs.subList(1, inputs.size()));
+    return operation.isLoop()
+        ? loop(inputs)
+        : branch(inputs.get(0), inputs.subList(1, inputs.size()));
   }
 
   private List<Symbolic> call(int function, List<Symbolic> arguments, Frame caller) {
@@ -88,7 +90,8 @@ final class ControlFlow {
   }
 
   /** What holds of the loop's variables after any number of steps. */
-  private List<Symbolic> settled(List<Symbolic> start, Frame inside, UnaryOperator<List<Symbolic>> afterStep) {
+  private List<Symbolic> settled(
+      List<Symbolic> start, Frame inside, UnaryOperator<List<Symbolic>> afterStep) {
     Set<Size> widened = new HashSet<>();
     List<Symbolic> state = start;
     while (true) {
@@ -129,7 +132,8 @@ final class ControlFlow {
               return next;
             });
     subject.counters.remove(step);
-    if (!steady.equals(counters) || !isScalar(call(1, state, inside).get(0), SizeOps.isLess(step, subject.size))) {
+    if (!steady.equals(counters)
+        || !isScalar(call(1, state, inside).get(0), SizeOps.isLess(step, subject.size))) {
       return Optional.empty();
     }
     frame.note(inside.obstacle);
@@ -143,6 +147,8 @@ final class ControlFlow {
   }
 
   private static boolean isScalar(Symbolic tensor, Size value) {
-    return tensor.obstacle == null && Collections.singletonList(value).equals(tensor.elements) && tensor.rank() == 0;
+    return tensor.obstacle == null
+        && Collections.singletonList(value).equals(tensor.elements)
+        && tensor.rank() == 0;
   }
 }

@@ -38,7 +38,9 @@ final class ElementwiseRules {
   /** The axes of these tensors, once they are broadcast. Their padding is not yet worked out. */
   static List<Axis> broadcast(List<List<Axis>> shapes) {
     List<Axis> result = new ArrayList<>();
-    for (int fromEnd = shapes.stream().mapToInt(List::size).max().orElse(0); fromEnd > 0; fromEnd--) {
+    for (int fromEnd = shapes.stream().mapToInt(List::size).max().orElse(0);
+        fromEnd > 0;
+        fromEnd--) {
       Axis axis = Axis.ONE;
       for (List<Axis> shape : shapes) {
         axis = broadcast(axis, fromEnd(shape, fromEnd));
@@ -66,7 +68,8 @@ final class ElementwiseRules {
     if (step.op().equals("Cast") && keepsIntegers && step.is(0, Kind.POSITIONS, Kind.COORDINATES)) {
       return step.input(0, Kind.POSITIONS, Kind.COORDINATES);
     }
-    List<Symbolic> inputs = step.inputs(step.count(), Kind.SAME, Kind.SIZES, Kind.AT_LEAST, Kind.AT_MOST);
+    List<Symbolic> inputs =
+        step.inputs(step.count(), Kind.SAME, Kind.SIZES, Kind.AT_LEAST, Kind.AT_MOST);
     Optional<Symbolic> bound = BoundOps.apply(step, inputs);
     if (bound.isPresent()) {
       return bound.get();
@@ -100,14 +103,17 @@ final class ElementwiseRules {
         axes.set(i, axes.get(i).padded(values, MaskOps.apply(step, inputs, along)));
       }
     }
-    return Symbolic.withPadding(axes, IntervalOps.apply(step.op(), Lists.map(inputs, it -> it.values), step.type()));
+    return Symbolic.withPadding(
+        axes, IntervalOps.apply(step.op(), Lists.map(inputs, it -> it.values), step.type()));
   }
 
   /** Its condition may be a vector, with a choice for each row. */
   private static Symbolic select(Step step) {
     List<Axis> condition = step.input(0).axes();
-    condition.addAll(Collections.nCopies(Math.max(step.input(1).rank() - condition.size(), 0), Axis.ONE));
-    return compute(step, Arrays.asList(step.input(0).reshaped(condition), step.input(1), step.input(2)));
+    condition.addAll(
+        Collections.nCopies(Math.max(step.input(1).rank() - condition.size(), 0), Axis.ONE));
+    return compute(
+        step, Arrays.asList(step.input(0).reshaped(condition), step.input(1), step.input(2)));
   }
 
   private static Symbolic biasAdd(Step step) {
@@ -120,7 +126,9 @@ final class ElementwiseRules {
 
   /** Between other types, it adds or drops an axis. */
   private static Symbolic bitcast(Step step) {
-    Unproven.unless(step.type() == DataType.DT_QUINT8 && step.operation.inputs.get(0).type == DataType.DT_UINT8);
+    Unproven.unless(
+        step.type() == DataType.DT_QUINT8
+            && step.operation.inputs.get(0).type == DataType.DT_UINT8);
     return Symbolic.of(step.input(0).axes(), Interval.FINITE);
   }
 }

@@ -10,7 +10,9 @@ final class IndexRules {
   private IndexRules() {}
 
   static void addTo(Rules rules) {
-    rules.add("GatherV2", step -> gather(step, step.input(0, Kind.SAME, Kind.SIZES), step.size(2).constant()));
+    rules.add(
+        "GatherV2",
+        step -> gather(step, step.input(0, Kind.SAME, Kind.SIZES), step.size(2).constant()));
     rules.add("Gather", step -> gather(step, step.input(0, Kind.SAME, Kind.SIZES), 0));
     rules.add("ResourceGather", IndexRules::lookUp);
     rules.add("GatherNd", IndexRules::gatherTuples);
@@ -24,7 +26,9 @@ final class IndexRules {
     Unproven.unless(axis.matches(other) || (!axis.isFollowed() && !other.isFollowed()));
   }
 
-  /** With batch axes, its kernel adds offsets to the indices, so that one can reach the next row. */
+  /**
+   * With batch axes, its kernel adds offsets to the indices, so that one can reach the next row.
+   */
   private static Symbolic lookUp(Step step) {
     Unproven.unless(step.integer("batch_dims", 0) == 0);
     return gather(step, step.shared(0), 0);
@@ -35,8 +39,13 @@ final class IndexRules {
     int along = table.position(axis);
     long given = step.integer("batch_dims", 0);
     int batches = (int) (given < 0 ? given + indices.rank() : given);
-    if (table.elements != null && indices.elements != null && table.rank() == 1 && indices.elements.stream().allMatch(Size::isConstant)) {
-      return Symbolic.ofElements(indices.axes(), Lists.map(indices.elements, at -> table.elements.get(Math.toIntExact(at.constant()))));
+    if (table.elements != null
+        && indices.elements != null
+        && table.rank() == 1
+        && indices.elements.stream().allMatch(Size::isConstant)) {
+      return Symbolic.ofElements(
+          indices.axes(),
+          Lists.map(indices.elements, at -> table.elements.get(Math.toIntExact(at.constant()))));
     }
     if (indices.kind == Kind.POSITIONS) {
       Unproven.unless(batches == 0 && table.axis(along).matches(indices.indexed));
@@ -57,10 +66,12 @@ final class IndexRules {
     int depth = Math.toIntExact(tuples.axis(-1).size.constant());
     for (int i = 0; i < depth; i++) {
       boolean isOwnRow = i == 0 && tuples.kind != Kind.SAME;
-      Unproven.unless(isOwnRow ? table.axis(0).matches(tuples.indexed) : !table.axis(i).isFollowed());
+      Unproven.unless(
+          isOwnRow ? table.axis(0).matches(tuples.indexed) : !table.axis(i).isFollowed());
     }
     Unproven.unless(depth > 0 && (tuples.kind != Kind.POSITIONS || depth == 1));
-    return Lists.concat(tuples.axes().subList(0, tuples.rank() - 1), table.axes().subList(depth, table.rank()));
+    return Lists.concat(
+        tuples.axes().subList(0, tuples.rank() - 1), table.axes().subList(depth, table.rank()));
   }
 
   private static Symbolic gatherTuples(Step step) {

@@ -25,8 +25,17 @@ final class Interpreter {
   private static final Rules RULES = new Rules();
   private static final List<String> HANDING_ON =
       Arrays.asList(
-          "Identity", "IdentityN", "StopGradient", "PreventGradient", "Snapshot", "DeepCopy", "PlaceholderWithDefault",
-          "GuaranteeConst", "XlaSharding", "XlaOptimizationBarrier", "XlaClusterOutput");
+          "Identity",
+          "IdentityN",
+          "StopGradient",
+          "PreventGradient",
+          "Snapshot",
+          "DeepCopy",
+          "PlaceholderWithDefault",
+          "GuaranteeConst",
+          "XlaSharding",
+          "XlaOptimizationBarrier",
+          "XlaClusterOutput");
 
   /** One run of a function or of the main graph. */
   static final class Frame {
@@ -60,7 +69,11 @@ final class Interpreter {
       frame.tensors.put(function.arguments.get(i), arguments.get(i));
     }
     Map<String, Operation> blocked = run(function, frame);
-    function.function.getControlRetMap().values().forEach(it -> frame.note(Optional.ofNullable(blocked.get(it))));
+    function
+        .function
+        .getControlRetMap()
+        .values()
+        .forEach(it -> frame.note(Optional.ofNullable(blocked.get(it))));
     caller.note(frame.obstacle);
     caller.fails |= frame.fails;
     return Lists.map(function.results, frame.tensors::get);
@@ -88,7 +101,9 @@ final class Interpreter {
       if (isStuck) {
         blocked.put(it.node.getName(), cause);
         frame.note(Optional.of(cause).filter(any -> isCheck(it) || !it.entered.isEmpty()));
-      } else if (it.entered.isEmpty() && !outputs.isEmpty() && outputs.get(0).kind == Kind.UNPROVEN) {
+      } else if (it.entered.isEmpty()
+          && !outputs.isEmpty()
+          && outputs.get(0).kind == Kind.UNPROVEN) {
         blocked.put(it.node.getName(), outputs.get(0).obstacle);
       }
     }
@@ -129,18 +144,29 @@ final class Interpreter {
       List<Symbolic> outputs = RULES.of(it.op()).orElseThrow(Unproven::new).apply(step);
       step.requireTheRestShared();
       // An axis of rows against another would pair each row with every other.
-      Unproven.unless(subject.isLength || outputs.stream().allMatch(out -> out.followed().size() < 2));
+      Unproven.unless(
+          subject.isLength || outputs.stream().allMatch(out -> out.followed().size() < 2));
       List<Symbolic> all = new ArrayList<>();
       for (Value output : it.outputs) {
-        Symbolic found = all.size() < outputs.size() ? outputs.get(all.size()) : isShared ? shared(output, inputs) : Symbolic.unproven(it);
+        Symbolic found =
+            all.size() < outputs.size()
+                ? outputs.get(all.size())
+                : isShared ? shared(output, inputs) : Symbolic.unproven(it);
         all.add(withRecordedSizes(found, output));
       }
       return all;
-    } catch (Unproven | ArithmeticException | IndexOutOfBoundsException | IllegalArgumentException e) {
+    } catch (Unproven
+        | ArithmeticException
+        | IndexOutOfBoundsException
+        | IllegalArgumentException e) {
       // The last three come from a node that is not well formed, which TensorFlow will refuse.
-      boolean isSteady = !SideEffects.isRandom(it.node) && it.node.getAttrMap().values().stream().noneMatch(attr -> attr.hasFunc() || attr.getList().getFuncCount() > 0);
+      boolean isSteady =
+          !SideEffects.isRandom(it.node)
+              && it.node.getAttrMap().values().stream()
+                  .noneMatch(attr -> attr.hasFunc() || attr.getList().getFuncCount() > 0);
       Symbolic unproven = Symbolic.unproven(blame(it, inputs));
-      return Lists.map(it.outputs, output -> isShared && isSteady ? shared(output, inputs) : unproven);
+      return Lists.map(
+          it.outputs, output -> isShared && isSteady ? shared(output, inputs) : unproven);
     }
   }
 
@@ -149,7 +175,9 @@ final class Interpreter {
     boolean isOrdinary = inputs.stream().allMatch(input -> input.values.isOrdinary());
     Interval values = isOrdinary ? Interval.FINITE : Interval.ANY;
     boolean isHandle = output.isHandle(); // whose own shape is not that of what it holds
-    return output.shape().filter(shape -> !isHandle)
+    return output
+        .shape()
+        .filter(shape -> !isHandle)
         .map(shape -> Symbolic.of(SourceRules.axesOf(shape), values))
         .orElseGet(() -> Symbolic.ofUnknownRank(values));
   }
@@ -164,7 +192,9 @@ final class Interpreter {
     }
     List<Axis> axes = tensor.axes();
     for (int i = 0; axes.size() == recorded.size() && i < axes.size(); i++) {
-      if (!axes.get(i).isFollowed() && !axes.get(i).size.isConstant() && recorded.get(i).size.isConstant()) {
+      if (!axes.get(i).isFollowed()
+          && !axes.get(i).size.isConstant()
+          && recorded.get(i).size.isConstant()) {
         axes.set(i, recorded.get(i));
       }
     }
@@ -173,20 +203,30 @@ final class Interpreter {
 
   /** The first op that mixed the axis on the way here. */
   static Operation blame(Operation it, List<Symbolic> inputs) {
-    return inputs.stream().map(input -> input.obstacle).filter(Objects::nonNull).findFirst().orElse(it);
+    return inputs.stream()
+        .map(input -> input.obstacle)
+        .filter(Objects::nonNull)
+        .findFirst()
+        .orElse(it);
   }
 
   /** A bincount's size is min(n, max(n, the largest value)), which is n whatever the values. */
   private static Optional<Symbolic> clamped(Operation it, List<Symbolic> inputs) {
-    if (inputs.size() != 2 || inputs.get(1).kind != Kind.UNPROVEN || inputs.get(0).obstacle != null) {
+    if (inputs.size() != 2
+        || inputs.get(1).kind != Kind.UNPROVEN
+        || inputs.get(0).obstacle != null) {
       return Optional.empty();
     }
     Symbolic limit = inputs.get(0);
-    if (limit.elements == null || limit.rank() > 0 || !it.outputs.stream().allMatch(out -> out.shape().equals(Optional.of(Collections.emptyList())))) {
+    if (limit.elements == null
+        || limit.rank() > 0
+        || !it.outputs.stream()
+            .allMatch(out -> out.shape().equals(Optional.of(Collections.emptyList())))) {
       return Optional.empty();
     } else if (it.op().equals("Maximum")) {
       return Optional.of(Symbolic.unproven(inputs.get(1).obstacle, limit.elements.get(0)));
     }
-    return Optional.of(limit).filter(same -> it.op().equals("Minimum") && limit.elements.equals(inputs.get(1).elements));
+    return Optional.of(limit)
+        .filter(same -> it.op().equals("Minimum") && limit.elements.equals(inputs.get(1).elements));
   }
 }

@@ -97,7 +97,9 @@ final class Interval {
   }
 
   Interval plus(Interval other) {
-    return mayBeNaN() || other.mayBeNaN() ? ANY : spanning(other, low + other.low, high + other.high);
+    return mayBeNaN() || other.mayBeNaN()
+        ? ANY
+        : spanning(other, low + other.low, high + other.high);
   }
 
   Interval times(Interval other) {

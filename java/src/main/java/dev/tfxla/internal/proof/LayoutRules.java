@@ -20,7 +20,9 @@ final class LayoutRules {
     rules.add("Transpose", step -> step.input(0).rearranged(transposed(step)));
     rules.add("Tile", LayoutRules::tile);
     rules.add("BroadcastTo", LayoutRules::broadcastTo);
-    rules.add("ConcatV2", step -> joined(parts(step, step.count() - 1), step.size(step.count() - 1).constant()));
+    rules.add(
+        "ConcatV2",
+        step -> joined(parts(step, step.count() - 1), step.size(step.count() - 1).constant()));
     rules.add("Pack", LayoutRules::pack);
     rules.add("Pad PadV2 MirrorPad", LayoutRules::pad);
   }
@@ -64,7 +66,8 @@ final class LayoutRules {
         Axis axis = followed.get(next);
         Size earlier = Size.product(sizes.subList(0, axes.size()));
         Size outer = before.get(next++).dividedBy(earlier).orElseThrow(Unproven::new);
-        axes.add(axis.folded(size, size.dividedBy(outer.times(axis.extent)).orElseThrow(Unproven::new)));
+        axes.add(
+            axis.folded(size, size.dividedBy(outer.times(axis.extent)).orElseThrow(Unproven::new)));
       } else {
         axes.add(Axis.plain(size));
       }
@@ -118,7 +121,8 @@ final class LayoutRules {
 
   private static Symbolic broadcastTo(Step step) {
     Symbolic input = step.input(0, Kind.SAME, Kind.POSITIONS);
-    List<Axis> wanted = Lists.map(step.sizes(1), size -> step.subject.axisOf(size).padded(input.values));
+    List<Axis> wanted =
+        Lists.map(step.sizes(1), size -> step.subject.axisOf(size).padded(input.values));
     int extra = wanted.size() - input.rank();
     for (int i = 0; i < input.rank(); i++) {
       Axis axis = input.axis(i);
@@ -152,12 +156,18 @@ final class LayoutRules {
           axes.set(i, appended(mine, other, values));
         } else {
           Unproven.unless(mine.matches(other) || (!mine.isFollowed() && !other.isFollowed()));
-          axes.set(i, (other.size.isConstant() ? other : mine).padded(mine.padding.union(other.padding)));
+          axes.set(
+              i,
+              (other.size.isConstant() ? other : mine).padded(mine.padding.union(other.padding)));
         }
       }
     }
-    if (along == 0 && parts.stream().anyMatch(part -> part.elements != null) && first.followed().isEmpty()) {
-      boolean areFew = axes.stream().allMatch(it -> it.size.isConstant()) && Size.product(Lists.map(axes, it -> it.size)).constant() <= Step.MOST_ELEMENTS;
+    if (along == 0
+        && parts.stream().anyMatch(part -> part.elements != null)
+        && first.followed().isEmpty()) {
+      boolean areFew =
+          axes.stream().allMatch(it -> it.size.isConstant())
+              && Size.product(Lists.map(axes, it -> it.size)).constant() <= Step.MOST_ELEMENTS;
       if (areFew) {
         List<Size> elements = new ArrayList<>();
         parts.forEach(part -> elements.addAll(Step.elementsOf(part)));
@@ -187,7 +197,8 @@ final class LayoutRules {
   private static Symbolic pad(Step step) {
     Symbolic input = step.input(0);
     boolean mirrors = step.op().equals("MirrorPad");
-    Interval added = mirrors ? input.values : step.count() > 2 ? step.shared(2).values : Interval.ZERO;
+    Interval added =
+        mirrors ? input.values : step.count() > 2 ? step.shared(2).values : Interval.ZERO;
     Interval values = input.values.union(added);
     List<Axis> axes = input.axes();
     for (int i = 0; i < axes.size(); i++) {
@@ -202,7 +213,8 @@ final class LayoutRules {
         axes.set(i, axis.padded(axis.padding.union(added)));
       } else {
         // What the op adds at the end must be what the padding holds there.
-        Unproven.unless(!mirrors && (after.is(0) || (added.isExact() && axis.padding.is(added.low))));
+        Unproven.unless(
+            !mirrors && (after.is(0) || (added.isExact() && axis.padding.is(added.low))));
         axes.set(i, step.subject.resized(axis, size).padded(axis.padding.union(added)));
       }
     }

@@ -11,7 +11,9 @@ final class ListRules {
   private ListRules() {}
 
   static void addTo(Rules rules) {
-    rules.add("TensorListReserve", step -> Symbolic.unset(step.subject.axisOf(besideItemShape(step, 0).size(1))));
+    rules.add(
+        "TensorListReserve",
+        step -> Symbolic.unset(step.subject.axisOf(besideItemShape(step, 0).size(1))));
     rules.add("TensorListFromTensor", step -> besideItemShape(step, 1).input(0));
     rules.add("TensorListStack", step -> besideItemShape(step, 1).input(0));
     rules.add("TensorListLength", step -> Symbolic.scalar(list(step).axis(0).size));
@@ -48,8 +50,10 @@ final class ListRules {
     Symbolic list = list(step);
     Symbolic item = step.input(2);
     requireOwnItem(step, list.axis(0));
-    boolean grows = step.operation.isTrue("resize_if_index_out_of_bounds") && !list.axis(0).isFollowed();
-    List<Axis> axes = Lists.concat(Collections.singletonList(grows ? Axis.unknown() : list.axis(0)), item.axes());
+    boolean grows =
+        step.operation.isTrue("resize_if_index_out_of_bounds") && !list.axis(0).isFollowed();
+    List<Axis> axes =
+        Lists.concat(Collections.singletonList(grows ? Axis.unknown() : list.axis(0)), item.axes());
     // An item that is never set stacks as zeros.
     Symbolic written = Symbolic.of(axes, item.values.union(Interval.ZERO));
     return list.join(written, new HashSet<>(), step.operation);

@@ -59,6 +59,7 @@ final class Mask {
   }
 
   Mask assuming(Mask other) {
-    return new Mask(this, function, hasScores, Lists.concat(assumed, Lists.plus(other.assumed, other)));
+    return new Mask(
+        this, function, hasScores, Lists.concat(assumed, Lists.plus(other.assumed, other)));
   }
 }

@@ -71,7 +71,8 @@ public final class Preconditions {
               .anyMatch(
                   mask ->
                       mask.input.equals(use.name)
-                          ? !isOpen(mask).test(((Number) use.fill).doubleValue()) || !mask.assumed.isEmpty()
+                          ? !isOpen(mask).test(((Number) use.fill).doubleValue())
+                              || !mask.assumed.isEmpty()
                           : mask.assumed.stream().anyMatch(it -> it.input.equals(use.name)));
       if (isMask || (use.fill instanceof Number && !isInRange(((Number) use.fill).doubleValue()))) {
         return false;
@@ -119,6 +120,7 @@ public final class Preconditions {
     return IntStream.range(0, values.length / length)
         .map(line -> line / stride * stride * length + line % stride)
         .allMatch(
-            first -> IntStream.range(0, length).anyMatch(i -> isOpen.test(values[first + i * stride])));
+            first ->
+                IntStream.range(0, length).anyMatch(i -> isOpen.test(values[first + i * stride])));
   }
 }

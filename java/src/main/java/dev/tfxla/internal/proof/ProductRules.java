@@ -19,13 +19,15 @@ final class ProductRules {
   static void addTo(Rules rules) {
     rules.add("MatMul BatchMatMul BatchMatMulV2 BatchMatMulV3", ProductRules::matrices);
     rules.add("Einsum XlaEinsum", step -> einsum(step, step.text("equation"), step.count()));
-    rules.add("_MklNativeFusedMatMul _MklQuantizedMatMulWithBiasAndDequantize", ProductRules::layer);
+    rules.add(
+        "_MklNativeFusedMatMul _MklQuantizedMatMulWithBiasAndDequantize", ProductRules::layer);
   }
 
   private static Symbolic matrices(Step step) {
     boolean turnsLeft = step.operation.isTrue("transpose_a") || step.operation.isTrue("adj_x");
     boolean turnsRight = step.operation.isTrue("transpose_b") || step.operation.isTrue("adj_y");
-    return einsum(step, (turnsLeft ? "...ki," : "...ik,") + (turnsRight ? "...jk" : "...kj") + "->...ij", 2);
+    return einsum(
+        step, (turnsLeft ? "...ki," : "...ik,") + (turnsRight ? "...jk" : "...kj") + "->...ij", 2);
   }
 
   private static Symbolic layer(Step step) {
@@ -54,21 +56,30 @@ final class ProductRules {
     }
     List<Integer> kept = labels(sides[1], unnamed);
     Unproven.unless(all.keySet().containsAll(kept));
-    List<Integer> summed = Lists.filter(all.keySet(), it -> !kept.contains(it) && all.get(it).isFollowed());
+    List<Integer> summed =
+        Lists.filter(all.keySet(), it -> !kept.contains(it) && all.get(it).isFollowed());
     for (int label : summed) {
       Unproven.unless(summed.size() == 1 && step.subject.isPadded(all.get(label)));
-      Unproven.unless(labelled.stream().allMatch(own -> !own.containsKey(label) || own.get(label).isFollowed()));
+      Unproven.unless(
+          labelled.stream()
+              .allMatch(own -> !own.containsKey(label) || own.get(label).isFollowed()));
       Unproven.unless(product(factors, labelled, label).is(0));
       step.subject.preconditions.requireFinite();
     }
     Interval values = product(factors, labelled, -1).summed();
     return Symbolic.withPadding(
-        Lists.map(kept, label -> all.get(label).padded(summed.isEmpty() ? product(factors, labelled, label).summed() : values)),
+        Lists.map(
+            kept,
+            label ->
+                all.get(label)
+                    .padded(
+                        summed.isEmpty() ? product(factors, labelled, label).summed() : values)),
         values);
   }
 
   /** The products where the axis with this label is padding. */
-  private static Interval product(List<Symbolic> factors, List<Map<Integer, Axis>> labelled, int label) {
+  private static Interval product(
+      List<Symbolic> factors, List<Map<Integer, Axis>> labelled, int label) {
     Interval product = Interval.of(1);
     for (int n = 0; n < factors.size(); n++) {
       Axis axis = labelled.get(n).getOrDefault(label, Axis.ONE);

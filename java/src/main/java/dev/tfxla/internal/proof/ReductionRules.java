@@ -90,7 +90,8 @@ final class ReductionRules {
   }
 
   private static boolean isMasked(Step step, Axis axis) {
-    Optional<Mask> mask = axis.mask.filter(it -> step.subject.isPadded(axis) && it.penalty().isPenalty());
+    Optional<Mask> mask =
+        axis.mask.filter(it -> step.subject.isPadded(axis) && it.penalty().isPenalty());
     mask.ifPresent(step.subject.preconditions::requireUnmasked);
     return mask.isPresent();
   }
@@ -100,20 +101,27 @@ final class ReductionRules {
     Axis along = input.axis(-1);
     Unproven.unless(!along.isFollowed() || isMasked(step, along));
     boolean isFinite =
-        input.values.isFinite() || along.mask.filter(mask -> mask.assumed.isEmpty() && !input.values.mayBeNaN()).isPresent();
+        input.values.isFinite()
+            || along
+                .mask
+                .filter(mask -> mask.assumed.isEmpty() && !input.values.mayBeNaN())
+                .isPresent();
     if (step.op().equals("LogSoftmax")) {
       return Symbolic.of(input.axes(), input.values.blurred());
     }
     Symbolic result = Symbolic.of(input.axes(), isFinite ? Interval.UNIT : Interval.ANY);
-    return result.reshaped(Lists.with(result.axes(), input.rank() - 1, along.padded(Interval.ZERO)));
+    return result.reshaped(
+        Lists.with(result.axes(), input.rank() - 1, along.padded(Interval.ZERO)));
   }
 
   /** Forwards, a real position sees only earlier ones. */
   private static Symbolic scan(Step step) {
     Symbolic input = step.input(0);
     Axis along = input.axis(step.size(1).constant());
-    Unproven.unless(!along.isFollowed() || (step.subject.isPadded(along) && !step.operation.isTrue("reverse")));
-    return Symbolic.of(input.axes(), step.op().equals("Cumsum") ? input.values.summed() : Interval.ANY);
+    Unproven.unless(
+        !along.isFollowed() || (step.subject.isPadded(along) && !step.operation.isTrue("reverse")));
+    return Symbolic.of(
+        input.axes(), step.op().equals("Cumsum") ? input.values.summed() : Interval.ANY);
   }
 
   private static Symbolic reordered(Step step, List<Long> along) {

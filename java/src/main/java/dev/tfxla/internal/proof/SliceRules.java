@@ -30,14 +30,18 @@ final class SliceRules {
     }
 
     boolean varies() {
-      return step.varies() || begin.filter(Size::varies).isPresent() || end.filter(Size::varies).isPresent();
+      return step.varies()
+          || begin.filter(Size::varies).isPresent()
+          || end.filter(Size::varies).isPresent();
     }
 
     /** The first index and the one after the last, in an axis of this size. */
     long[] within(long size) {
       long first = begin.map(at -> clamped(at.constant(), size)).orElse(0L);
       Unproven.unless(step.constant() > 0);
-      return new long[] {first, Math.max(first, end.map(at -> clamped(at.constant(), size)).orElse(size))};
+      return new long[] {
+        first, Math.max(first, end.map(at -> clamped(at.constant(), size)).orElse(size))
+      };
     }
 
     private static long clamped(long index, long size) {
@@ -51,7 +55,8 @@ final class SliceRules {
     rules.add("StridedSlice", SliceRules::stridedSlice);
     rules.add("Slice", SliceRules::slice);
     rules.addMany("Split", step -> split(step, step.input(1), step.size(0), Optional.empty()));
-    rules.addMany("SplitV", step -> split(step, step.input(0), step.size(2), Optional.of(step.sizes(1))));
+    rules.addMany(
+        "SplitV", step -> split(step, step.input(0), step.size(2), Optional.of(step.sizes(1))));
     rules.addMany("Unpack", SliceRules::unpack);
   }
 
@@ -67,7 +72,8 @@ final class SliceRules {
   private static Symbolic stridedSlice(Step step) {
     Symbolic input = step.input(0, Kind.SAME, Kind.SIZES, Kind.POSITIONS, Kind.COORDINATES);
     int count = step.sizes(1).size();
-    int named = count - Long.bitCount(step.integer("new_axis_mask", 0) | step.integer("ellipsis_mask", 0));
+    int named =
+        count - Long.bitCount(step.integer("new_axis_mask", 0) | step.integer("ellipsis_mask", 0));
     List<Axis> axes = new ArrayList<>();
     List<Size> elements = input.elements;
     boolean picksFirstColumn = false;
@@ -82,7 +88,13 @@ final class SliceRules {
       } else if (hasBit(step, "shrink_axis_mask", i)) {
         requirePickable(step, input.axis(next++), begin);
         picksFirstColumn = next == input.rank() && begin.is(0);
-        elements = taken(input, new Span(Optional.of(begin), Optional.of(begin.plus(1)).filter(end -> !end.is(0)), Size.ONE));
+        elements =
+            taken(
+                input,
+                new Span(
+                    Optional.of(begin),
+                    Optional.of(begin.plus(1)).filter(end -> !end.is(0)),
+                    Size.ONE));
       } else {
         Span span =
             new Span(
@@ -108,7 +120,8 @@ final class SliceRules {
 
   private static Symbolic slice(Step step) {
     Symbolic input = step.input(0, Kind.SAME, Kind.SIZES, Kind.POSITIONS);
-    if (GraphIndex.nodeName(step.operation.node.getInput(0)).endsWith(Facts.of("unchecked").get(0))) {
+    if (GraphIndex.nodeName(step.operation.node.getInput(0))
+        .endsWith(Facts.of("unchecked").get(0))) {
       step.inputs(step.count(), Kind.values());
       return input;
     }
@@ -117,7 +130,11 @@ final class SliceRules {
     for (int i = 0; i < axes.size(); i++) {
       Size begin = step.sizes(1).get(i);
       Size count = step.sizes(2).get(i);
-      Span span = new Span(Optional.of(begin), count.is(-1) ? Optional.empty() : Optional.of(begin.plus(count)), Size.ONE);
+      Span span =
+          new Span(
+              Optional.of(begin),
+              count.is(-1) ? Optional.empty() : Optional.of(begin.plus(count)),
+              Size.ONE);
       axes.set(i, cut(step, input, axes.get(i), span));
       elements = taken(input, span);
     }
@@ -174,17 +191,21 @@ final class SliceRules {
       subject.requireReal(axis, end.get());
       return Axis.plain(Size.of(-Math.floorDiv(Math.min(begin - end.get(), 0), step)));
     }
-    return subject.resized(axis, axis.size.plus(end.orElse(0L) - begin + step - 1).quotient(span.step));
+    return subject.resized(
+        axis, axis.size.plus(end.orElse(0L) - begin + step - 1).quotient(span.step));
   }
 
-  private static List<Symbolic> split(Step step, Symbolic input, Size axis, Optional<List<Size>> sizes) {
+  private static List<Symbolic> split(
+      Step step, Symbolic input, Size axis, Optional<List<Size>> sizes) {
     int along = input.position(axis.constant());
     Unproven.unless(!input.axis(along).isFollowed());
     int count = step.operation.outputs.size();
     Size equal = input.axis(along).size.quotient(Size.of(count));
     return Lists.map(
         sizes.orElse(Collections.nCopies(count, equal)),
-        size -> input.rearranged(Lists.with(input.axes(), along, size.is(-1) ? Axis.unknown() : Axis.plain(size))));
+        size ->
+            input.rearranged(
+                Lists.with(input.axes(), along, size.is(-1) ? Axis.unknown() : Axis.plain(size))));
   }
 
   private static List<Symbolic> unpack(Step step) {

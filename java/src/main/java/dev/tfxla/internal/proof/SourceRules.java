@@ -31,16 +31,24 @@ final class SourceRules {
 
   static void addTo(Rules rules) {
     rules.add("Const", SourceRules::constant);
-    rules.add("VarHandleOp VariableV2", step -> weights(Attrs.get(step.operation.node, "shape").getShape()));
-    rules.add("HashTableV2 HashTable MutableHashTableV2", step -> weights(TensorShapeProto.getDefaultInstance()));
+    rules.add(
+        "VarHandleOp VariableV2",
+        step -> weights(Attrs.get(step.operation.node, "shape").getShape()));
+    rules.add(
+        "HashTableV2 HashTable MutableHashTableV2",
+        step -> weights(TensorShapeProto.getDefaultInstance()));
     rules.add("ReadVariableOp", step -> step.shared(0));
     rules.add("Shape VariableShape", step -> Symbolic.vector(measured(step, 0).sizes()));
-    rules.addMany("ShapeN", step -> Lists.map(step.inputs(step.count(), Kind.SAME), it -> Symbolic.vector(it.sizes())));
+    rules.addMany(
+        "ShapeN",
+        step -> Lists.map(step.inputs(step.count(), Kind.SAME), it -> Symbolic.vector(it.sizes())));
     rules.add("Size", step -> Symbolic.scalar(Size.product(measured(step, 0).sizes())));
     rules.add("Rank", step -> Symbolic.scalar(Size.of(measured(step, 0).rank())));
     rules.add("ZerosLike", step -> Symbolic.of(measured(step, 0).axes(), Interval.ZERO));
     rules.add("OnesLike", step -> Symbolic.of(measured(step, 0).axes(), Interval.of(1)));
-    rules.add("Fill", step -> Symbolic.of(Lists.map(step.sizes(0), step.subject::axisOf), step.shared(1).values));
+    rules.add(
+        "Fill",
+        step -> Symbolic.of(Lists.map(step.sizes(0), step.subject::axisOf), step.shared(1).values));
     rules.add("Range", SourceRules::range);
   }
 
@@ -79,7 +87,9 @@ final class SourceRules {
       return Symbolic.ofElements(axes, elements);
     }
     boolean isScanned =
-        step.subject.isLength && count <= MOST_SCANNED && (isWhole || FLOATS.contains(tensor.getDtype()));
+        step.subject.isLength
+            && count <= MOST_SCANNED
+            && (isWhole || FLOATS.contains(tensor.getDtype()));
     if (!isScanned) {
       return Symbolic.of(axes, Interval.FINITE);
     }
@@ -100,7 +110,8 @@ final class SourceRules {
     for (int bits : tensor.getHalfValList()) {
       values.add(type.read(ElementType.wrap(new byte[Long.BYTES]).putShort(0, (short) bits)));
     }
-    ByteBuffer packed = tensor.getTensorContent().asReadOnlyByteBuffer().order(ByteOrder.LITTLE_ENDIAN);
+    ByteBuffer packed =
+        tensor.getTensorContent().asReadOnlyByteBuffer().order(ByteOrder.LITTLE_ENDIAN);
     while (packed.remaining() >= type.width) {
       values.add(type.read(packed));
     }

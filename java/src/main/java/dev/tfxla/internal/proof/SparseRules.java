@@ -15,8 +15,11 @@ final class SparseRules {
   private SparseRules() {}
 
   static void addTo(Rules rules) {
-    rules.add("Where", step -> coordinates(step.subject.entries(), rows(step.input(0)), step.input(0).rank()));
-    rules.addMany("StringSplit StringSplitV2", step -> sparse(step, rows(step.input(0)), Size.varying()));
+    rules.add(
+        "Where",
+        step -> coordinates(step.subject.entries(), rows(step.input(0)), step.input(0).rank()));
+    rules.addMany(
+        "StringSplit StringSplitV2", step -> sparse(step, rows(step.input(0)), Size.varying()));
     rules.addMany("SparseCross", SparseRules::cross);
     rules.addMany("ParseExampleV2", step -> parse(step, step.integer("num_sparse", 0)));
     rules.addMany("ParseExample", step -> parse(step, step.integer("Nsparse", 0)));
@@ -69,9 +72,11 @@ final class SparseRules {
     Attrs.get(step.operation.node, "dense_shapes").getList().getShapeList().stream()
         .map(SourceRules::axesOf)
         // A feature of free length is padded to the longest in the batch.
-        .map(axes -> axes.stream().allMatch(axis -> axis.size.isConstant())
-            ? Symbolic.of(Lists.concat(Collections.singletonList(rows), axes), Interval.ANY)
-            : Symbolic.unproven(step.operation))
+        .map(
+            axes ->
+                axes.stream().allMatch(axis -> axis.size.isConstant())
+                    ? Symbolic.of(Lists.concat(Collections.singletonList(rows), axes), Interval.ANY)
+                    : Symbolic.unproven(step.operation))
         .forEach(outputs::add);
     return outputs;
   }
@@ -90,26 +95,35 @@ final class SparseRules {
   /** As a tokeniser pads or cuts each text to one length. */
   private static Symbolic raggedToDense(Step step) {
     List<String> partitions =
-        Lists.map(Attrs.get(step.operation.node, "row_partition_types").getList().getSList(), it -> it.toStringUtf8());
+        Lists.map(
+            Attrs.get(step.operation.node, "row_partition_types").getList().getSList(),
+            it -> it.toStringUtf8());
     Unproven.unless(partitions.equals(Arrays.asList("FIRST_DIM_SIZE", "VALUE_ROWIDS")));
     Symbolic values = step.input(1);
     Symbolic owners = step.input(4, Kind.POSITIONS);
     Axis rows = owners.indexed;
     List<Size> sizes = step.sizes(0);
-    Unproven.unless(values.rank() == 1 && values.axis(0).matches(owners.axis(0)) && step.size(3).equals(rows.size));
-    Unproven.unless((sizes.get(0).is(-1) || sizes.get(0).equals(rows.size)) && sizes.get(1).constant() >= 0);
-    return Symbolic.of(Arrays.asList(rows, Axis.plain(sizes.get(1))), values.values.union(step.shared(2).values));
+    Unproven.unless(
+        values.rank() == 1
+            && values.axis(0).matches(owners.axis(0))
+            && step.size(3).equals(rows.size));
+    Unproven.unless(
+        (sizes.get(0).is(-1) || sizes.get(0).equals(rows.size)) && sizes.get(1).constant() >= 0);
+    return Symbolic.of(
+        Arrays.asList(rows, Axis.plain(sizes.get(1))), values.values.union(step.shared(2).values));
   }
 
   private static Symbolic bincount(Step step) {
     Symbolic input = step.input(0);
     Symbolic weights = step.input(2);
-    Unproven.unless(Collections.disjoint(Facts.of("bincount_crosses_rows"), Disagreements.RELEASES_TO_HEED));
+    Unproven.unless(
+        Collections.disjoint(Facts.of("bincount_crosses_rows"), Disagreements.RELEASES_TO_HEED));
     Unproven.unless(input.rank() == 2 && !input.axis(1).isFollowed());
     if (!Size.product(weights.sizes()).is(0)) {
       IndexRules.requireAligned(input.axis(0), weights.axis(0));
       IndexRules.requireAligned(input.axis(1), weights.axis(1));
     }
-    return Symbolic.of(Arrays.asList(input.axis(0), Axis.plain(step.size(1))), weights.values.blurred());
+    return Symbolic.of(
+        Arrays.asList(input.axis(0), Axis.plain(step.size(1))), weights.values.blurred());
   }
 }

@@ -50,7 +50,12 @@ final class Symbolic {
   final Operation obstacle;
 
   private Symbolic(
-      Kind kind, List<Axis> axes, Interval values, List<Size> elements, Axis indexed, Operation obstacle) {
+      Kind kind,
+      List<Axis> axes,
+      Interval values,
+      List<Size> elements,
+      Axis indexed,
+      Operation obstacle) {
     this.kind = kind;
     this.axes = axes;
     this.values = values;
@@ -97,11 +102,13 @@ final class Symbolic {
 
   /** An unproven scalar that is known to be this or more. */
   static Symbolic unproven(Operation obstacle, Size floor) {
-    return new Symbolic(Kind.UNPROVEN, null, Interval.ANY, Collections.singletonList(floor), null, obstacle);
+    return new Symbolic(
+        Kind.UNPROVEN, null, Interval.ANY, Collections.singletonList(floor), null, obstacle);
   }
 
   static Symbolic unset(Axis length) {
-    return new Symbolic(Kind.UNSET, Collections.singletonList(length), Interval.ZERO, null, null, null);
+    return new Symbolic(
+        Kind.UNSET, Collections.singletonList(length), Interval.ZERO, null, null, null);
   }
 
   Symbolic asBound(Kind side, Operation origin) {
@@ -183,7 +190,9 @@ final class Symbolic {
       Symbolic filled = other.kind == Kind.UNSET ? this : other;
       Axis length = join(axis(0), other.axis(0), widened);
       List<Axis> joined = filled.axes();
-      return joined.get(0).matches(length) ? filled : filled.reshaped(Lists.with(joined, 0, length));
+      return joined.get(0).matches(length)
+          ? filled
+          : filled.reshaped(Lists.with(joined, 0, length));
     }
     boolean keepsElements = elements != null && elements.equals(other.elements);
     Unproven.unless(kind == other.kind && (kind == Kind.SAME || keepsElements));

@@ -1,6 +1,5 @@
 package dev.tfxla.internal.proof;
 
-
 /** Thrown by a rule that cannot vouch for its op's result. */
 final class Unproven extends RuntimeException {
   private static final long serialVersionUID = 1;

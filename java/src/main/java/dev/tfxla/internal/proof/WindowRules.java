@@ -12,13 +12,16 @@ final class WindowRules {
 
   static void addTo(Rules rules) {
     rules.add("Conv2D Conv3D Conv DepthwiseConv2dNative", WindowRules::convolution);
-    rules.add("_MklNativeFusedConv2D _MklNativeFusedDepthwiseConv2dNative", step -> withEpilogue(step, convolution(step)));
+    rules.add(
+        "_MklNativeFusedConv2D _MklNativeFusedDepthwiseConv2dNative",
+        step -> withEpilogue(step, convolution(step)));
     rules.add("MaxPool AvgPool MaxPool3D AvgPool3D", WindowRules::pool);
     rules.add("Conv2DBackpropInput Conv3DBackpropInputV2", WindowRules::transposedConvolution);
     rules.add("FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3", WindowRules::norm);
     rules.add("SpaceToBatchND BatchToSpaceND", WindowRules::blocks);
     rules.add("ResizeBilinear ResizeBicubic ResizeArea ResizeNearestNeighbor", WindowRules::resize);
-    rules.add("DepthToSpace SpaceToDepth ExtractImagePatches MaxPoolV2 Dilation2D", resizingLast(3));
+    rules.add(
+        "DepthToSpace SpaceToDepth ExtractImagePatches MaxPoolV2 Dilation2D", resizingLast(3));
     rules.add("RFFT IRFFT FFT IFFT", resizingLast(1));
     rules.add("RFFT2D IRFFT2D FFT2D IFFT2D", resizingLast(2));
     rules.add("LRN RGBToHSV HSVToRGB AdjustHue AdjustSaturation", step -> withinLast(step, 1));
@@ -40,7 +43,9 @@ final class WindowRules {
 
   private static Symbolic withinLast(Step step, int count) {
     Symbolic input = step.input(0);
-    Unproven.unless(input.axes().subList(input.rank() - count, input.rank()).stream().noneMatch(Axis::isFollowed));
+    Unproven.unless(
+        input.axes().subList(input.rank() - count, input.rank()).stream()
+            .noneMatch(Axis::isFollowed));
     return Symbolic.of(input.axes(), Interval.ANY);
   }
 
@@ -65,7 +70,9 @@ final class WindowRules {
     Unproven.unless(step.integer("batch_dims", 1) == 1 && input.rank() == filter.rank());
     List<Size> sizes = filter.sizes();
     Size channels = filter.axis(-1).size;
-    Axis out = Axis.plain(step.op().contains("Depthwise") ? channels.times(filter.axis(-2).size) : channels);
+    Axis out =
+        Axis.plain(
+            step.op().contains("Depthwise") ? channels.times(filter.axis(-2).size) : channels);
     List<Axis> axes = slid(step, sizes.subList(0, sizes.size() - 2), true);
     axes.set(channelsOf(step), out);
     return Symbolic.of(axes, input.values.times(filter.values).summed());
@@ -100,7 +107,8 @@ final class WindowRules {
       if (axis.isFollowed()) {
         // With a stride, where the first window starts depends on the length.
         boolean readsPastTheEnd = isSame ? reach > 0 : after > 0;
-        Unproven.unless(!readsPastTheEnd || (padsWithZeros && axis.padding.is(0) && (!isSame || stride == 1)));
+        Unproven.unless(
+            !readsPastTheEnd || (padsWithZeros && axis.padding.is(0) && (!isSame || stride == 1)));
         if (readsPastTheEnd) {
           Unproven.unless(step.input(0).followed().size() == 1);
           step.subject.preconditions.requireFinite();
@@ -118,8 +126,12 @@ final class WindowRules {
   private static Symbolic transposedConvolution(Step step) {
     Symbolic input = step.input(2);
     List<Size> sizes = step.sizes(0);
-    Unproven.unless(sizes.size() == input.rank() && input.axes().stream().skip(1).noneMatch(Axis::isFollowed));
-    Unproven.unless(input.axis(0).isFollowed() ? input.axis(0).size.equals(sizes.get(0)) : !sizes.get(0).varies());
+    Unproven.unless(
+        sizes.size() == input.rank() && input.axes().stream().skip(1).noneMatch(Axis::isFollowed));
+    Unproven.unless(
+        input.axis(0).isFollowed()
+            ? input.axis(0).size.equals(sizes.get(0))
+            : !sizes.get(0).varies());
     List<Axis> axes = Lists.map(sizes.subList(1, sizes.size()), Axis::plain);
     axes.add(0, input.axis(0));
     return Symbolic.of(axes, input.values.blurred());
@@ -135,7 +147,11 @@ final class WindowRules {
       Unproven.unless(input.followed().size() == (channels.isFollowed() ? 1 : 0));
       for (Symbolic each : Arrays.asList(step.input(1), step.input(2))) {
         // One value for all channels fits however they are folded.
-        IndexRules.requireAligned(each.values.isExact() && each.axis(0).size.equals(channels.size) ? each.axis(0) : channels, each.axis(0));
+        IndexRules.requireAligned(
+            each.values.isExact() && each.axis(0).size.equals(channels.size)
+                ? each.axis(0)
+                : channels,
+            each.axis(0));
       }
     }
     return Symbolic.of(input.axes(), input.values.blurred());
@@ -147,7 +163,8 @@ final class WindowRules {
     Size blocks = Size.product(step.sizes(1));
     Unproven.unless(!blocks.varies() && input.axes().stream().skip(1).noneMatch(Axis::isFollowed));
     Axis batch = input.axis(0);
-    Size size = step.op().startsWith("Space") ? batch.size.times(blocks) : batch.size.quotient(blocks);
+    Size size =
+        step.op().startsWith("Space") ? batch.size.times(blocks) : batch.size.quotient(blocks);
     List<Axis> axes = input.axes();
     axes.subList(1, 1 + step.sizes(1).size()).replaceAll(axis -> Axis.unknown());
     axes.set(0, batch.isFollowed() ? batch.folded(size, batch.stride) : Axis.plain(size));

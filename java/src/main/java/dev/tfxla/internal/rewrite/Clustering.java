@@ -80,10 +80,17 @@ final class Clustering {
     if (!Collections.disjoint(Facts.of("greedy_clusters"), Disagreements.RELEASES_TO_HEED)
         && !index.runnableSites(node -> Attrs.isTrue(node.getAttrMap(), Attrs.CLUSTER)).isEmpty()) {
       for (Body body : Body.allBehind(index, index.graph.getNodeList())) {
-        Predicate<Operation> isOutside = it -> isUnmarked.test(it.site()) && !GraphIndex.isPlumbing(it.node);
+        Predicate<Operation> isOutside =
+            it -> isUnmarked.test(it.site()) && !GraphIndex.isPlumbing(it.node);
         Fences.putAround(Lists.filter(body.operations.values(), isOutside), body, editor);
       }
     }
-    return editor.result().map(site -> isUnmarked.test(site) ? site.node.toBuilder().putAttr(Attrs.CLUSTER, Attrs.FALSE).build() : site.node);
+    return editor
+        .result()
+        .map(
+            site ->
+                isUnmarked.test(site)
+                    ? site.node.toBuilder().putAttr(Attrs.CLUSTER, Attrs.FALSE).build()
+                    : site.node);
   }
 }

@@ -31,18 +31,27 @@ final class Fences {
     for (Operation it : body.operations.values()) {
       for (int i = 0; i < it.inputs.size(); i++) {
         String source = GraphIndex.nodeName(it.inputs.get(i).reference);
-        boolean isConstant = body.operations.containsKey(source) && body.operations.get(source).isConstant();
-        if (loose.contains(source) != loose.contains(it.node.getName()) && !isConstant && it.inputs.get(i).isFloat()) {
+        boolean isConstant =
+            body.operations.containsKey(source) && body.operations.get(source).isConstant();
+        if (loose.contains(source) != loose.contains(it.node.getName())
+            && !isConstant
+            && it.inputs.get(i).isFloat()) {
           editor.edit(it).setInput(i, fence(it.inputs.get(i), it.node, editor.edit(body)));
         }
       }
     }
-    body.function.getRetMap().forEach((name, result) -> {
-      if (loose.contains(GraphIndex.nodeName(result))) {
-        NodeDef source = body.operations.get(GraphIndex.nodeName(result)).node;
-        editor.edit(body).function.putRet(name, fence(body.value(result), source, editor.edit(body)));
-      }
-    });
+    body.function
+        .getRetMap()
+        .forEach(
+            (name, result) -> {
+              if (loose.contains(GraphIndex.nodeName(result))) {
+                NodeDef source = body.operations.get(GraphIndex.nodeName(result)).node;
+                editor
+                    .edit(body)
+                    .function
+                    .putRet(name, fence(body.value(result), source, editor.edit(body)));
+              }
+            });
   }
 
   private static String fence(Value value, NodeDef beside, Draft draft) {

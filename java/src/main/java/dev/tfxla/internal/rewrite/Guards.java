@@ -73,7 +73,8 @@ final class Guards {
                 .call("tfxla_compiled", withFlag, arguments)
                 .putAttr(Attrs.MUST_COMPILE, Attrs.TRUE));
     String flag = answers.remove(answers.size() - 1);
-    String awaited = "^" + GraphIndex.nodeName(flag); // or Grappler would not inline it for a cluster
+    String awaited =
+        "^" + GraphIndex.nodeName(flag); // or Grappler would not inline it for a cluster
     List<String> ways =
         draft.outputs(make.node("Switch", flag, flag, awaited).putAttr("T", Attrs.type(BOOL)));
     String onFailure = "^" + GraphIndex.nodeName(make.op("Identity", BOOL, ways.get(0)));

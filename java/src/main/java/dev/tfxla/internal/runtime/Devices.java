@@ -65,7 +65,12 @@ public final class Devices {
         used.add(present.contains(asked) ? asked : GPU + ":0");
       }
     }
-    return Lists.filter(devices, it -> type(it).equals(CPU) || (type(it).equals(GPU) && (used.contains(shortName(it)) || (used.isEmpty() && it.endsWith(":0")))));
+    return Lists.filter(
+        devices,
+        it ->
+            type(it).equals(CPU)
+                || (type(it).equals(GPU)
+                    && (used.contains(shortName(it)) || (used.isEmpty() && it.endsWith(":0")))));
   }
 
   public static boolean includeGpu(List<String> devices) {

@@ -27,7 +27,6 @@ final class CallContext {
   /** Its inputs are those of several calls, which were each found fit to be padded. */
   boolean isPartlyPadded;
 
-
   /** Null unless the call is traced. */
   List<RunMetadata> traces;
 

@@ -156,7 +156,8 @@ public final class ModelLoader {
     }
   }
 
-  private ServedSignature serve(String name, SignatureVariants variants, GraphIndex loaded, Optional<String> whyNoXla) {
+  private ServedSignature serve(
+      String name, SignatureVariants variants, GraphIndex loaded, Optional<String> whyNoXla) {
     List<Site> sites = saved.sitesOf(variants.loaded);
     SideEffects effects = new SideEffects(saved, sites);
     effects.changesState.ifPresent(site -> changingState.put(name, site));
@@ -198,11 +199,15 @@ public final class ModelLoader {
             : BucketSettings.NONE;
     Buckets buckets = new Buckets(variants.loaded, bucketing.batchBuckets, bucketing.axes);
     boolean sharesBatches = bucketing.maxWait.isPresent() || settings.batchesRows;
-    boolean isUsed = !buckets.axes.isEmpty() && (sharesBatches || dispatcher.compiles() || onlyChecks);
+    boolean isUsed =
+        !buckets.axes.isEmpty() && (sharesBatches || dispatcher.compiles() || onlyChecks);
     boolean convolves = sites.stream().anyMatch(site -> site.node.getOp().contains("Conv"));
     return new ServedSignature(
         dispatcher,
-        isUsed ? new ProvenBuckets(buckets, saved, dispatcher, settings, sharesBatches, settings.strict || onlyChecks) : new ProvenBuckets(buckets),
+        isUsed
+            ? new ProvenBuckets(
+                buckets, saved, dispatcher, settings, sharesBatches, settings.strict || onlyChecks)
+            : new ProvenBuckets(buckets),
         tolerance.or(settings.paddingTolerance),
         bucketing.maxWait,
         settings.oversize,

@@ -33,7 +33,13 @@ public final class ProvenBuckets {
   }
 
   /** A batch that is {@code shared} holds the rows of several callers. */
-  ProvenBuckets(Buckets asked, GraphIndex saved, XlaDispatcher dispatcher, Settings settings, boolean shared, boolean mustHold) {
+  ProvenBuckets(
+      Buckets asked,
+      GraphIndex saved,
+      XlaDispatcher dispatcher,
+      Settings settings,
+      boolean shared,
+      boolean mustHold) {
     this.asked = asked;
     AxisProof.Prover prover = new AxisProof.Prover(saved, dispatcher.loaded);
     List<BucketedAxis> axes = new ArrayList<>();
@@ -42,12 +48,16 @@ public final class ProvenBuckets {
     for (int i = 0; i < asked.axes.size(); i++) {
       BucketedAxis axis = asked.axes.get(i);
       boolean isBatch = asked.isBatch(i);
-      boolean joinsOrSplits = isBatch && asked.canSplit && (!settings.batchesRows || axis.largest() > 1);
+      boolean joinsOrSplits =
+          isBatch && asked.canSplit && (!settings.batchesRows || axis.largest() > 1);
       if (axis.largest() == axis.buckets.length && !joinsOrSplits) { // each size is a bucket
         axes.add(axis);
         continue;
       }
-      AxisProof proof = isBatch ? prover.ofRows(axis) : prover.ofLength(axis, asked.axes.subList(asked.hasBatch ? 1 : 0, i));
+      AxisProof proof =
+          isBatch
+              ? prover.ofRows(axis)
+              : prover.ofLength(axis, asked.axes.subList(asked.hasBatch ? 1 : 0, i));
       boolean acceptsChange = settings.paddingTolerance.isPresent() && !(isBatch && shared);
       if (!proof.obstacle.isPresent()) {
         axes.add(axis);
@@ -72,8 +82,13 @@ public final class ProvenBuckets {
 
   private static String refusal(BucketedAxis axis, boolean isBatch, String obstacle) {
     return isBatch
-        ? "rows cannot be merged, split or padded, since " + obstacle + " may let one row affect another. If you know that none does, call assumeIndependentRows()."
-        : axis.inputs.get(0) + " cannot be padded, since " + obstacle + " may let the padding change an answer. Check the XlaAxis and its fills. If you know that the model ignores this padding, set paddingTolerance.";
+        ? "rows cannot be merged, split or padded, since "
+            + obstacle
+            + " may let one row affect another. If you know that none does, call assumeIndependentRows()."
+        : axis.inputs.get(0)
+            + " cannot be padded, since "
+            + obstacle
+            + " may let the padding change an answer. Check the XlaAxis and its fills. If you know that the model ignores this padding, set paddingTolerance.";
   }
 
   /** Whether the proofs hold for this call. If not, none of its lengths is padded. */

@@ -85,7 +85,11 @@ public final class ServedSignature {
 
   /** Throws instead of returning true, where {@link XlaOversize#THROW} was chosen. */
   public boolean tooLarge(Function<String, long[]> shapes) {
-    Optional<String> what = proven.asked.oversize(proven.asked.sizesOf(shapes));
+    return tooLarge(proven.asked.sizesOf(shapes));
+  }
+
+  private boolean tooLarge(long[] sizesAsAsked) {
+    Optional<String> what = proven.asked.oversize(sizesAsAsked);
     if (what.isPresent() && oversize == XlaOversize.THROW) {
       throw new IllegalArgumentException(
           what.get() + ". Shorten the input, add a bucket, or choose another XlaOversize.");
@@ -95,7 +99,7 @@ public final class ServedSignature {
 
   Outputs call(Map<String, TensorView> inputs, CallContext call) {
     long[] sizes = buckets.sizesOf(inputs);
-    if (tooLarge(name -> inputs.get(name).shape)) {
+    if (tooLarge(buckets == proven.asked ? sizes : proven.asked.sizesOf(inputs))) {
       call.oversize = true;
       return oversize == XlaOversize.COMPILE
           ? dispatcher.run(inputs, call)

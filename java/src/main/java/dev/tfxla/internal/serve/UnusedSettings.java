@@ -75,12 +75,14 @@ final class UnusedSettings {
   private static List<Object> unused(BucketSettings bucketing, Collection<ServedSignature> among) {
     Set<TensorAxis> used = new HashSet<>();
     for (ServedSignature each : among) {
-      each.proven.asked.axes.forEach(axis -> Stream.of(axis.inputs, axis.outputs).forEach(used::addAll));
+      each.proven.asked.axes.forEach(
+          axis -> Stream.of(axis.inputs, axis.outputs).forEach(used::addAll));
     }
     List<Object> unused = new ArrayList<>();
     bucketing.axes.forEach(axis -> Stream.of(axis.inputs, axis.outputs).forEach(unused::addAll));
     unused.removeAll(used);
-    if (bucketing.batchBuckets.length > 0 && among.stream().noneMatch(s -> s.proven.asked.hasBatch)) {
+    if (bucketing.batchBuckets.length > 0
+        && among.stream().noneMatch(s -> s.proven.asked.hasBatch)) {
       unused.add("batchBuckets, which need a free first axis, and no sparse or ragged tensor");
     }
     if (bucketing.maxWait.isPresent() && among.stream().noneMatch(s -> s.wasToMerge)) {

@@ -280,7 +280,8 @@ final class XlaDispatcher {
     }
   }
 
-  private Outputs compileAndCheck(InputShapes key, Map<String, TensorView> inputs, CallContext call) {
+  private Outputs compileAndCheck(
+      InputShapes key, Map<String, TensorView> inputs, CallContext call) {
     long start = System.nanoTime();
     Outputs result;
     try {

@@ -172,7 +172,9 @@ public final class TensorView {
   /** How many elements differ from those of a view of this type and shape. */
   public long countUnlike(TensorView other) {
     if (type == ElementType.STRING) {
-      return IntStream.range(0, strings().length).filter(i -> !Arrays.equals(strings()[i], other.strings()[i])).count();
+      return IntStream.range(0, strings().length)
+          .filter(i -> !Arrays.equals(strings()[i], other.strings()[i]))
+          .count();
     }
     long unlike = 0;
     for (ByteBuffer mine = bytes(), theirs = other.bytes(); mine.hasRemaining(); ) {

@@ -51,7 +51,9 @@ final class PaddingCheck {
 
   /** The last of {@code sources} is the one that is cut shortest. */
   void compareSamples(List<Samples> sources) {
-    boolean valuesMatter = settings.paddingTolerance.orElse(0) < Double.POSITIVE_INFINITY;
+    // A proof holds for all values, so only the user's word needs them varied.
+    boolean valuesMatter =
+        proven.restsOnTrust && settings.paddingTolerance.orElse(0) < Double.POSITIVE_INFINITY;
     long[] allPadded = buckets.smallest();
     for (int axis = 0; axis < buckets.axes.size(); axis++) {
       List<Long> sizes = sizesToTry(axis);
@@ -60,7 +62,10 @@ final class PaddingCheck {
       for (long size : sizes) {
         long[] onePadded = Shapes.with(buckets.smallest(), axis, size);
         // Varying the values at one length is enough, and a batch is tried at few sizes.
-        boolean varies = buckets.isBatch(axis) ? valuesMatter || merges : valuesMatter && !compared;
+        boolean varies =
+            buckets.isBatch(axis)
+                ? valuesMatter || (merges && proven.restsOnTrust)
+                : valuesMatter && !compared;
         List<Samples> tried = new ArrayList<>(varies ? withVariations(sources) : sources);
         if (varies && size > buckets.axes.get(axis).largest()) {
           sources.forEach(samples -> tried.add(samples.withFirstRowApart()));

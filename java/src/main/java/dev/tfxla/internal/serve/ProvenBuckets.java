@@ -61,7 +61,7 @@ public final class ProvenBuckets {
       boolean acceptsChange = settings.paddingTolerance.isPresent() && !(isBatch && shared);
       if (!proof.obstacle.isPresent()) {
         axes.add(axis);
-        if (!isBatch && !acceptsChange) {
+        if (!isBatch) {
           preconditions.add(proof.preconditions);
         }
       } else if (acceptsChange || (isBatch && settings.assumesIndependentRows)) {

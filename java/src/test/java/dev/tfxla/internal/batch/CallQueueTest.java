@@ -91,6 +91,7 @@ class CallQueueTest {
         new CallQueue<>(
             2,
             Integer.MAX_VALUE,
+            Long.MAX_VALUE,
             batch -> {
               mostRunning.accumulateAndGet(running.incrementAndGet(), Math::max);
               ran.add(batch);
@@ -115,7 +116,7 @@ class CallQueueTest {
     Random random = new Random(seed);
     int kept = 0;
     for (int i = 0; i < 500; i++) {
-      Call call = new Call(groups[random.nextInt(3)], 1 + random.nextInt(4), i % 2 * DAY);
+      Call call = new Call(groups[random.nextInt(3)], 1 + random.nextInt(4), 1, i % 2 * DAY);
       call.isAttended = call.group != null && random.nextBoolean();
       queue.offer(call);
       if (call.isAttended) {

@@ -9,7 +9,6 @@ import dev.tfxla.internal.graph.Signatures;
 import dev.tfxla.internal.padding.BucketedAxis;
 import dev.tfxla.internal.padding.TensorAxis;
 import dev.tfxla.internal.policy.Body;
-import dev.tfxla.internal.proof.Interpreter.Frame;
 import dev.tfxla.internal.proof.Symbolic.Kind;
 import java.util.ArrayList;
 import java.util.List;

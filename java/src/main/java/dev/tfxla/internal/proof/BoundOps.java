@@ -31,7 +31,7 @@ final class BoundOps {
     if (moved.stream().distinct().count() != 1) {
       return Optional.empty();
     }
-    List<Axis> axes = ElementwiseRules.broadcast(Lists.map(inputs, Symbolic::axes));
+    List<Axis> axes = Broadcasting.of(Lists.map(inputs, Symbolic::axes));
     return Optional.of(
         Symbolic.of(axes, Interval.ANY)
             .asBound(moved.get(0), origin == null ? step.operation : origin));

@@ -1,8 +1,8 @@
 package dev.tfxla.internal.proof;
 
 import dev.tfxla.internal.Lists;
+import dev.tfxla.internal.policy.Body;
 import dev.tfxla.internal.policy.Body.Operation;
-import dev.tfxla.internal.proof.Interpreter.Frame;
 import dev.tfxla.internal.proof.Symbolic.Kind;
 import java.util.ArrayList;
 import java.util.Collections;
@@ -14,12 +14,19 @@ import java.util.function.UnaryOperator;
 
 /** Follows the axis into one call, branch or loop. No row may steer the way for another. */
 final class ControlFlow {
-  private final Interpreter interpreter;
+  /** Runs a function, and gives its results. */
+  interface Functions {
+    List<Symbolic> call(Body function, List<Symbolic> arguments, Frame caller);
+  }
+
+  private final Functions functions;
+  private final Subject subject;
   private final Operation operation;
   private final Frame frame;
 
-  ControlFlow(Interpreter interpreter, Operation operation, Frame frame) {
-    this.interpreter = interpreter;
+  ControlFlow(Functions functions, Subject subject, Operation operation, Frame frame) {
+    this.functions = functions;
+    this.subject = subject;
     this.operation = operation;
     this.frame = frame;
   }
@@ -34,13 +41,13 @@ final class ControlFlow {
   }
 
   private List<Symbolic> call(int function, List<Symbolic> arguments, Frame caller) {
-    List<Symbolic> results = interpreter.call(operation.entered.get(function), arguments, caller);
+    List<Symbolic> results = functions.call(operation.entered.get(function), arguments, caller);
     return Lists.map(results, result -> result == null ? Symbolic.unproven(operation) : result);
   }
 
   /** A check that the branches or the steps hold may be skipped too. */
   private List<Symbolic> steeredBy(Symbolic choice) {
-    Operation obstacle = Interpreter.blame(operation, Collections.singletonList(choice));
+    Operation obstacle = Symbolic.blame(operation, Collections.singletonList(choice));
     frame.note(Optional.of(obstacle));
     return Collections.nCopies(operation.outputs.size(), Symbolic.unproven(obstacle));
   }
@@ -108,7 +115,6 @@ final class ControlFlow {
    * length. Nothing else may change, so that no step can tell another what it saw.
    */
   private Optional<List<Symbolic>> overTheAxis(List<Symbolic> inputs) {
-    Subject subject = interpreter.subject;
     Size step = Size.varying();
     Symbolic counter = Symbolic.scalar(step);
     List<Integer> changing = operation.changingVariables();
@@ -143,7 +149,7 @@ final class ControlFlow {
   }
 
   private boolean isListOfRows(Symbolic variable) {
-    return variable.kind == Kind.UNSET && variable.axis(0).size.equals(interpreter.subject.size);
+    return variable.kind == Kind.UNSET && variable.axis(0).size.equals(subject.size);
   }
 
   private static boolean isScalar(Symbolic tensor, Size value) {

@@ -35,34 +35,6 @@ final class ElementwiseRules {
     rules.add("Bitcast", ElementwiseRules::bitcast);
   }
 
-  /** The axes of these tensors, once they are broadcast. Their padding is not yet worked out. */
-  static List<Axis> broadcast(List<List<Axis>> shapes) {
-    List<Axis> result = new ArrayList<>();
-    for (int fromEnd = shapes.stream().mapToInt(List::size).max().orElse(0);
-        fromEnd > 0;
-        fromEnd--) {
-      Axis axis = Axis.ONE;
-      for (List<Axis> shape : shapes) {
-        axis = broadcast(axis, fromEnd(shape, fromEnd));
-      }
-      result.add(axis);
-    }
-    return result;
-  }
-
-  /** A plain axis of any size but 1 would meet a different row in each batch. */
-  static Axis broadcast(Axis axis, Axis other) {
-    if (axis.matches(other) || other.size.is(1) || axis.size.is(1)) {
-      return axis.size.is(1) ? other : axis;
-    }
-    Unproven.unless(!axis.isFollowed() && !other.isFollowed());
-    return axis.size.isConstant() ? axis : other.size.isConstant() ? other : Axis.unknown();
-  }
-
-  private static Axis fromEnd(List<Axis> shape, int fromEnd) {
-    return fromEnd > shape.size() ? Axis.ONE : shape.get(shape.size() - fromEnd);
-  }
-
   private static Symbolic any(Step step) {
     boolean keepsIntegers = step.type() == DataType.DT_INT32 || step.type() == DataType.DT_INT64;
     if (step.op().equals("Cast") && keepsIntegers && step.is(0, Kind.POSITIONS, Kind.COORDINATES)) {
@@ -78,8 +50,8 @@ final class ElementwiseRules {
     // With this attribute, shapes that do not fit give one boolean, and no error.
     if (Attrs.get(step.operation.node, "incompatible_shape_error").equals(Attrs.FALSE)) {
       for (int fromEnd = 1; fromEnd <= inputs.get(0).rank(); fromEnd++) {
-        Size size = fromEnd(inputs.get(0).axes(), fromEnd).size;
-        Size other = fromEnd(inputs.get(1).axes(), fromEnd).size;
+        Size size = Broadcasting.fromEnd(inputs.get(0).axes(), fromEnd).size;
+        Size other = Broadcasting.fromEnd(inputs.get(1).axes(), fromEnd).size;
         Unproven.unless(size.equals(other) || size.is(1) || other.is(1));
       }
     }
@@ -87,14 +59,14 @@ final class ElementwiseRules {
   }
 
   private static Symbolic compute(Step step, List<Symbolic> inputs) {
-    List<Axis> axes = broadcast(Lists.map(inputs, Symbolic::axes));
+    List<Axis> axes = Broadcasting.of(Lists.map(inputs, Symbolic::axes));
     if (!step.subject.isLength) {
       return Symbolic.of(axes, Interval.ANY);
     }
     for (int i = 0; i < axes.size(); i++) {
       if (axes.get(i).isFollowed()) {
         int fromEnd = axes.size() - i;
-        List<Axis> along = Lists.map(inputs, input -> fromEnd(input.axes(), fromEnd));
+        List<Axis> along = Lists.map(inputs, input -> Broadcasting.fromEnd(input.axes(), fromEnd));
         List<Interval> padding = new ArrayList<>();
         for (int n = 0; n < inputs.size(); n++) {
           padding.add(along.get(n).isFollowed() ? along.get(n).padding : inputs.get(n).values);

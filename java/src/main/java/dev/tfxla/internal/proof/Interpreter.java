@@ -22,7 +22,7 @@ import java.util.Optional;
  * if it reaches an output or one of the model's own checks.
  */
 final class Interpreter {
-  private static final Rules RULES = new Rules();
+  private static final Rules RULES = allRules();
   private static final List<String> HANDING_ON =
       Arrays.asList(
           "Identity",
@@ -37,22 +37,7 @@ final class Interpreter {
           "XlaOptimizationBarrier",
           "XlaClusterOutput");
 
-  /** One run of a function or of the main graph. */
-  static final class Frame {
-    final Map<Value, Symbolic> tensors = new HashMap<>();
-
-    /** What could make a check pass that fails for a call alone. */
-    Optional<Operation> obstacle = Optional.empty();
-
-    /** Whether one of its checks is sure to fail. */
-    boolean fails;
-
-    void note(Optional<Operation> found) {
-      obstacle = obstacle.isPresent() ? obstacle : found;
-    }
-  }
-
-  final Subject subject;
+  private final Subject subject;
   private final Map<Body, List<Operation>> orders = new HashMap<>();
   private long stepsLeft;
 
@@ -62,8 +47,23 @@ final class Interpreter {
     this.stepsLeft = mostSteps;
   }
 
+  private static Rules allRules() {
+    Rules rules = new Rules();
+    SourceRules.addTo(rules);
+    ElementwiseRules.addTo(rules);
+    LayoutRules.addTo(rules);
+    SliceRules.addTo(rules);
+    ReductionRules.addTo(rules);
+    ProductRules.addTo(rules);
+    WindowRules.addTo(rules);
+    IndexRules.addTo(rules);
+    SparseRules.addTo(rules);
+    ListRules.addTo(rules);
+    return rules;
+  }
+
   /** A function's results. What its checks show goes to the caller. */
-  List<Symbolic> call(Body function, List<Symbolic> arguments, Frame caller) {
+  private List<Symbolic> call(Body function, List<Symbolic> arguments, Frame caller) {
     Frame frame = new Frame();
     for (int i = 0; i < arguments.size(); i++) {
       frame.tensors.put(function.arguments.get(i), arguments.get(i));
@@ -122,14 +122,15 @@ final class Interpreter {
 
   private List<Symbolic> outputsOf(Operation it, List<Symbolic> inputs, Frame frame) {
     if (!it.entered.isEmpty()) {
-      return new ControlFlow(this, it, frame).run(inputs);
+      return new ControlFlow(this::call, subject, it, frame).run(inputs);
     } else if (HANDING_ON.contains(it.op())) {
       return inputs;
     } else if (isCheck(it) && !inputs.isEmpty()) {
       Symbolic checked = inputs.get(0);
       boolean isAssertion = it.op().equals("Assert");
       boolean isSound = checked.kind == Kind.SAME || (isAssertion && checked.kind == Kind.AT_MOST);
-      frame.note(isSound ? Optional.empty() : Optional.of(blame(it, inputs.subList(0, 1))));
+      frame.note(
+          isSound ? Optional.empty() : Optional.of(Symbolic.blame(it, inputs.subList(0, 1))));
       frame.fails |= isAssertion && checked.isShared() && checked.values.is(0);
       return inputs.subList(0, it.outputs.size());
     }
@@ -164,7 +165,7 @@ final class Interpreter {
           !SideEffects.isRandom(it.node)
               && it.node.getAttrMap().values().stream()
                   .noneMatch(attr -> attr.hasFunc() || attr.getList().getFuncCount() > 0);
-      Symbolic unproven = Symbolic.unproven(blame(it, inputs));
+      Symbolic unproven = Symbolic.unproven(Symbolic.blame(it, inputs));
       return Lists.map(
           it.outputs, output -> isShared && isSteady ? shared(output, inputs) : unproven);
     }
@@ -199,15 +200,6 @@ final class Interpreter {
       }
     }
     return tensor.reshaped(axes);
-  }
-
-  /** The first op that mixed the axis on the way here. */
-  static Operation blame(Operation it, List<Symbolic> inputs) {
-    return inputs.stream()
-        .map(input -> input.obstacle)
-        .filter(Objects::nonNull)
-        .findFirst()
-        .orElse(it);
   }
 
   /** A bincount's size is min(n, max(n, the largest value)), which is n whatever the values. */

@@ -49,7 +49,7 @@ final class ProductRules {
       Map<Integer, Axis> own = new HashMap<>();
       for (int i = 0; i < labels.size(); i++) {
         Unproven.unless(own.put(labels.get(i), factors.get(n).axis(i)) == null);
-        all.merge(labels.get(i), factors.get(n).axis(i), ElementwiseRules::broadcast);
+        all.merge(labels.get(i), factors.get(n).axis(i), Broadcasting::of);
       }
       labelled.add(own);
       unnamed = Math.max(unnamed, rest);

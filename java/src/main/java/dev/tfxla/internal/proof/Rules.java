@@ -16,19 +16,6 @@ final class Rules {
 
   private final Map<String, Rule> byOp = new HashMap<>();
 
-  Rules() {
-    SourceRules.addTo(this);
-    ElementwiseRules.addTo(this);
-    LayoutRules.addTo(this);
-    SliceRules.addTo(this);
-    ReductionRules.addTo(this);
-    ProductRules.addTo(this);
-    WindowRules.addTo(this);
-    IndexRules.addTo(this);
-    SparseRules.addTo(this);
-    ListRules.addTo(this);
-  }
-
   /** {@code ops} are separated by spaces. */
   void add(String ops, Function<Step, Symbolic> rule) {
     addMany(ops, step -> Collections.singletonList(rule.apply(step)));

@@ -18,7 +18,7 @@ final class SizeOps {
       return Optional.empty();
     }
     try {
-      List<Axis> axes = ElementwiseRules.broadcast(Lists.map(inputs, Symbolic::axes));
+      List<Axis> axes = Broadcasting.of(Lists.map(inputs, Symbolic::axes));
       long count = Size.product(Lists.map(axes, axis -> axis.size)).constant();
       Unproven.unless(inputs.stream().allMatch(input -> input.obstacle == null));
       List<List<Size>> operands = Lists.map(inputs, Step::elementsOf);

@@ -5,6 +5,7 @@ import dev.tfxla.internal.policy.Body.Operation;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
+import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
 import java.util.stream.IntStream;
@@ -109,6 +110,15 @@ final class Symbolic {
   static Symbolic unset(Axis length) {
     return new Symbolic(
         Kind.UNSET, Collections.singletonList(length), Interval.ZERO, null, null, null);
+  }
+
+  /** The first op that mixed the axis on the way here. */
+  static Operation blame(Operation it, List<Symbolic> inputs) {
+    return inputs.stream()
+        .map(input -> input.obstacle)
+        .filter(Objects::nonNull)
+        .findFirst()
+        .orElse(it);
   }
 
   Symbolic asBound(Kind side, Operation origin) {

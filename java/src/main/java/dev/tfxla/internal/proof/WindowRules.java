@@ -35,7 +35,7 @@ final class WindowRules {
     if (step.integer("num_args", 1) == 2) {
       Symbolic residual = step.input(3);
       Unproven.unless(residual.rank() == layer.rank());
-      List<Axis> axes = ElementwiseRules.broadcast(Arrays.asList(layer.axes(), residual.axes()));
+      List<Axis> axes = Broadcasting.of(Arrays.asList(layer.axes(), residual.axes()));
       return Symbolic.of(axes, values.plus(residual.values));
     }
     return Symbolic.of(layer.axes(), values);

@@ -58,6 +58,7 @@ RARE = (
 )
 # What long runs found, with the routes that had it wrong.
 FOUND = {
+    "a fence before a call": (21252, "add"),
     "NaN at a loop's Relu that oneDNN fuses": (9165, "add", "COMPILE"),
     "a branch that fails for sizes that it does not record": (4684, "add", "COMPILE"),
     "NaN through a float64 convolution in groups": (3321, "AUTO", "add"),

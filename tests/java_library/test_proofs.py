@@ -17,7 +17,7 @@ from tfxla import rewrite
 from tfxla.jvm.driver import builder, java, tensors
 
 NATIVE = "org.tensorflow.exceptions.TFInvalidArgumentException"
-PROGRAMS = range(30)
+PROGRAMS = (*range(24), 16393)  # the last rolls its rows
 
 
 @pytest.fixture
@@ -200,5 +200,5 @@ def test_no_hostile_neighbour_breaks_a_proof_unless_a_rule_is_wrong(jvms, tmp_pa
     assert running.broken(found) == {}
     held = [axis for (_, axis), verdict in found.items() if verdict == HELD]
     assert min(held.count(ROWS), held.count(LENGTH)) >= 5
-    planted = running.broken(jvms.cpu().call(with_a_wrong_rule, programs, "ReverseV2"))
+    planted = running.broken(jvms.cpu().call(with_a_wrong_rule, programs, "Roll"))
     assert {axis for _, axis in planted} == {ROWS, LENGTH}

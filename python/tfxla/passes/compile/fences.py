@@ -10,6 +10,7 @@ from tfxla.graph import attrs
 from tfxla.graph.index import Body, node_name
 from tfxla.graph.marks import CLUSTER
 from tfxla.graph.splice import Builder
+from tfxla.model.schema import NodeDef
 from tfxla.passes.compile.dataflow import Dataflow
 from tfxla.passes.compile.operations import Operation, Tensor
 from tfxla.passes.lowering.pinning import PIN
@@ -24,7 +25,9 @@ def put_fences(outside: Iterable[Operation], body: Body, flow: Dataflow) -> None
         else:
             attrs.assign(it.node.attr, **{PIN: True})
 
-    def fence(tensor: Tensor, builder: Builder) -> str:
+    def fence(tensor: Tensor, beside: NodeDef) -> str:
+        # Beside a call, a plain name could clash with one that is inlined from its function.
+        builder = Builder(body, NodeDef(name=f"{beside.name}/tfxla_fence", device=beside.device))
         dtype, marks = attrs.DType(flow.type_of(tensor)), {CLUSTER: False, PIN: True}
         return builder.op("Identity", tensor.reference, recorded=tensor.shape, T=dtype, **marks)
 
@@ -33,7 +36,7 @@ def put_fences(outside: Iterable[Operation], body: Body, flow: Dataflow) -> None
             crosses = (node_name(tensor.reference) in loose) != (it.node.name in loose)
             is_constant = tensor.producer is not None and tensor.producer.op == "Const"
             if crosses and not is_constant and "float" in flow.type_of(tensor):
-                it.node.input[position] = fence(tensor, Builder(body, it.node))
+                it.node.input[position] = fence(tensor, it.node)
     for name, result in list(body.function.ret.items()) if body.function else ():
         if body.function and node_name(result) in loose:
-            body.function.ret[name] = fence(Tensor(body, result), Builder(body))
+            body.function.ret[name] = fence(Tensor(body, result), body.nodes[node_name(result)])

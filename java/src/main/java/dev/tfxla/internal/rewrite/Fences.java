@@ -55,7 +55,9 @@ final class Fences {
   }
 
   private static String fence(Value value, NodeDef beside, Draft draft) {
-    NodeDef.Builder identity = new NodeMaker(draft, beside).node("Identity", value.reference);
+    // Beside a call, a plain name could clash with one that is inlined from its function.
+    NodeDef named = beside.toBuilder().setName(beside.getName() + "/tfxla_fence").build();
+    NodeDef.Builder identity = new NodeMaker(draft, named).node("Identity", value.reference);
     identity.putAttr("T", Attrs.type(value.type)).putAttr(Attrs.CLUSTER, Attrs.FALSE);
     return draft.outputs(identity.putAttr(Attrs.KEEP_APART, Attrs.TRUE)).get(0);
   }

@@ -21,9 +21,14 @@ ODD = (
 )
 ANOTHER_WIDTH = {"multiplied": [1, 2, 3], "spread": [1, 2], "from_nothing": [1, 2]}
 ROUTES = [
-    *((DEFAULT_VERSION, route) for route in ("enable", "AUTO", "COMPILE")),
-    *((release.version, "add") for release in RELEASES),
-    (RELEASES[0].version, "enable"),
+    *((DEFAULT_VERSION, route) for route in ("enable", "COMPILE", "add")),
+    *((RELEASES[0].version, route) for route in ("enable", "add")),
+    pytest.param(DEFAULT_VERSION, "AUTO", marks=pytest.mark.long),
+    *(
+        pytest.param(it.version, "add", marks=pytest.mark.long)
+        for it in RELEASES[1:]
+        if it.version != DEFAULT_VERSION
+    ),
 ]
 
 

@@ -39,7 +39,6 @@ def one(kind, seed=0, **options):
 RARE = (
     one("windows", 2865, shape=(3, 4, 1, 3)),
     one("gather", 1),
-    numbered(1179),  # on NaN, oneDNN's fused Relu6 differs from a lone one
     one("dense", free_axes=(0,), bucket_mode="COMPILE"),
     Recipe((Step("convolution", 2525, marked=True),), shape=(3, 4, 6), is_tf1=True),
     one("convolution", 1, shape=(3, 5, 6, 4), free_axes=(0,)),
@@ -58,6 +57,7 @@ RARE = (
 )
 # What long runs found, with the routes that had it wrong.
 FOUND = {
+    "NaN at a Relu6 that oneDNN fuses": (1179, "add", "enable"),
     "a fence before a call": (21252, "add"),
     "NaN at a loop's Relu that oneDNN fuses": (9165, "add", "COMPILE"),
     "a branch that fails for sizes that it does not record": (4684, "add", "COMPILE"),
@@ -121,6 +121,7 @@ def tester(jvms):
         yield tester
 
 
+@pytest.mark.long
 def test_rare_models_keep_their_answers_on_every_route(tester):
     assert {recipe: faults for recipe in RARE if (faults := tester.faults(recipe))} == {}
     for route in ("add", "COMPILE", "AUTO", "enable", "XlaModel", "buckets"):

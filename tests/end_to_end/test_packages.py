@@ -160,6 +160,7 @@ def test_the_main_job_runs_from_a_git_url(repository, models, tmp_path):
         assert "dev/tfxla/XlaOptions.class" in zipfile.ZipFile(jar).namelist()
 
 
+@pytest.mark.long
 def test_the_source_distribution_installs_without_a_jdk(dist, models, tmp_path):
     bare = {"PATH": "", "JAVA_HOME": ""}
     commands = install(tmp_path / "venv", next(dist.glob("*.tar.gz")), PIP_NO_CACHE_DIR="1", **bare)

@@ -64,10 +64,13 @@ def pad_audio(folder):
     frames = {"applyAsLong": lambda samples: (samples - 400) // 320 + 1}
     length = jpype.JProxy("java.util.function.LongUnaryOperator", frames)
     samples = axis(16_000).input("input_values", 1, 0).output("logits", 1, length)
-    compiling().axisBuckets(samples).build().load(driver.java_path(folder)).close()
+    compiling().axisBuckets(samples).paddingTolerance(1e-3).build().load(
+        driver.java_path(folder)
+    ).close()
 
 
-def test_padding_is_refused_since_it_normalises_over_time(jvms):
+@pytest.mark.long
+def test_vouching_for_its_padding_is_refused_since_it_normalises_over_time(jvms):
     with pytest.raises(TfxlaError, match="from 12000 to 16000 changes the output logits"):
         jvms.cpu().call(pad_audio, exported("wav2vec2").folder)
 

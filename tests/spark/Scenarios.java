@@ -160,7 +160,9 @@ public final class Scenarios {
       tell("uncompiled_counts", counts(model));
     }
     try (XlaTransformer model =
-        builder.options(planned -> planned.axisBuckets(tokens(1))).load(spark, "text")) {
+        builder
+            .options(planned -> planned.axisBuckets(tokens(1)).paddingTolerance(1e-3))
+            .load(spark, "text")) {
       refusal("wrong_fill", () -> model.transform(rows).first());
     }
     tell("loaded_after_close", onExecutors(unused -> "" + modelsLoaded()));
@@ -222,6 +224,11 @@ public final class Scenarios {
   private static void refusals() throws Exception {
     Dataset<Row> data = spark.range(0, 5, 1, 1).select(expr("array_repeat(id, 4)").as("x"));
     try (XlaTransformer model = XlaTransformer.builder().load(spark, "mixes_rows")) {
+      tell("unproven", model.transform(data).select("y").toJSON().collectAsList());
+    }
+    XlaTransformer.Options vouched = planned -> planned.assumeIndependentRows();
+    try (XlaTransformer model =
+        XlaTransformer.builder().options(vouched).load(spark, "mixes_rows")) {
       refusal("mixes_rows", () -> model.transform(data).first());
       refusal(
           "wrong_size",

@@ -172,8 +172,8 @@ def test_a_stream_runs_through_a_model_with_assets(shown):
     np.testing.assert_allclose(rows, exported("vocabulary").outputs()["y"], atol=1e-4)
 
 
-def test_a_model_that_mixes_rows_can_run_each_alone(shown):
-    assert json.loads(shown["alone"]) == [{"y": [0, 0, 0, 0]}] * 5
+def test_a_model_that_mixes_rows_runs_each_alone(shown):
+    assert json.loads(shown["unproven"]) == json.loads(shown["alone"]) == [{"y": [0, 0, 0, 0]}] * 5
     # The rows may go to another executor than the one that loaded the model first.
     assert json.loads(shown["alone_counts"]) in ([1, 1, 0], [2, 2, 0])
 

@@ -78,7 +78,9 @@ def test_healthy_model_is_called_healthy_and_left_alone(cli, models):
     ("name", "kind", "where", "detail", "remedy"),
     [
         ("normalised_constant", "constant", "l2_normalize", "19.0 MB", "--add"),
-        ("summed_constant", "constant", "Sum", "80.0 MB", "--add"),
+        pytest.param(
+            "summed_constant", "constant", "Sum", "80.0 MB", "--add", marks=pytest.mark.long
+        ),
         ("block_scatter", "scatter", "TensorScatterUpdate", "640,000 constant", "--add"),
         ("window_scatter", "scatter", "paste", "20,000 indices", "tf.slice"),
         ("unrolled", "unrolled", "step/", "repeat 150 times", "tf.while_loop"),

@@ -66,7 +66,8 @@ def test_a_model_that_mixes_rows_is_tuned_without_merging(models, monkeypatch, c
     folder = models("mixes_rows").folder
     shown = cli("tfxla", "tune", folder, "--callers", 4).out
     assert "Calls are not merged. The reason:" in shown
-    assert "mixes rows" in shown
+    assert "Mean (Mean)" in shown
+    assert "may let one row affect another" in " ".join(shown.split())
     assert "The plan is for 4 callers.\n" in shown
     assert "from 1 to 1024" in cli("tfxla", "tune", folder, "--callers", 0, status=2).err
 

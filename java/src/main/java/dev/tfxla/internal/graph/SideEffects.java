@@ -28,15 +28,15 @@ public final class SideEffects {
         sites.stream()
             .filter(site -> !index.isCall(site.node) && leavesState(site.node))
             .findFirst();
-    isRandom = sites.stream().anyMatch(site -> isRandom(site.node));
+    isRandom = sites.stream().anyMatch(site -> drawsAtRandom(site.node));
   }
 
-  public static boolean isRandom(NodeDef node) {
+  public static boolean drawsAtRandom(NodeDef node) {
     return Facts.of("random").contains(node.getOp());
   }
 
   public static boolean leavesState(NodeDef node) {
-    return isRandom(node)
+    return drawsAtRandom(node)
         ? Attrs.get(node, "seed").getI() != 0 || Attrs.get(node, "seed2").getI() != 0
         : !HARMLESS.contains(node.getOp()) && !CustomOps.sourceOf(node.getOp()).isPresent();
   }

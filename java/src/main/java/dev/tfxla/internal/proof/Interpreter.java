@@ -162,7 +162,7 @@ final class Interpreter {
         | IllegalArgumentException e) {
       // The last three come from a node that is not well formed, which TensorFlow will refuse.
       boolean isSteady =
-          !SideEffects.isRandom(it.node)
+          !SideEffects.drawsAtRandom(it.node)
               && it.node.getAttrMap().values().stream()
                   .noneMatch(attr -> attr.hasFunc() || attr.getList().getFuncCount() > 0);
       Symbolic unproven = Symbolic.unproven(Symbolic.blame(it, inputs));

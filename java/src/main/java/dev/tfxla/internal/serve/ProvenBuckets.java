@@ -82,7 +82,9 @@ public final class ProvenBuckets {
 
   private static String refusal(BucketedAxis axis, boolean isBatch, String obstacle) {
     return isBatch
-        ? "rows cannot be merged, split or padded, since "
+        ? "rows cannot be merged, split or padded along "
+            + axis.inputs.get(0)
+            + ", since "
             + obstacle
             + " may let one row affect another. If you know that none does, call assumeIndependentRows()."
         : axis.inputs.get(0)

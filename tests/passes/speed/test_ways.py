@@ -133,6 +133,13 @@ def test_rows_are_still_proven_apart(jvms, made, way):
     assert jvms.cpu().call(obstacles, made("speech", IN_PARTS, way).folder)["rows"] is None
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("way", [ways.CACHED, pytest.param(ways.INT8, marks=pytest.mark.long)])
+def test_a_tuned_encoder_still_merges_and_pads(jvms, made, way):
+    found = jvms.cpu().call(obstacles, made("minilm", IN_PARTS, way).folder)
+    assert found == {"rows": None, "length": None}
+
+
 @pytest.mark.parametrize(
     "release", [it.version for it in RELEASES if it.line in fact("same_one_dnn_kernels")]
 )

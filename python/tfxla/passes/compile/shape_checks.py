@@ -13,9 +13,8 @@ from tfxla.graph.shapes import UNKNOWN
 from tfxla.graph.splice import INT32, Builder
 from tfxla.passes.compile.operations import Operation
 from tfxla.passes.compile.policy import Policy
-from tfxla.runtimes.facts import fact
 
-(_UNCHECKED,) = fact("unchecked")
+_UNCHECKED = "/tfxla_unchecked"
 _Axis = tuple[int, int]
 """An input's position, and an axis of it."""
 

@@ -1,8 +1,8 @@
 package dev.tfxla.internal.proof;
 
-import dev.tfxla.internal.Facts;
 import dev.tfxla.internal.Lists;
 import dev.tfxla.internal.graph.GraphIndex;
+import dev.tfxla.internal.policy.Body.Operation;
 import dev.tfxla.internal.proof.Symbolic.Kind;
 import java.util.ArrayList;
 import java.util.Collections;
@@ -120,8 +120,7 @@ final class SliceRules {
 
   private static Symbolic slice(Step step) {
     Symbolic input = step.input(0, Kind.SAME, Kind.SIZES, Kind.POSITIONS);
-    if (GraphIndex.nodeName(step.operation.node.getInput(0))
-        .endsWith(Facts.of("unchecked").get(0))) {
+    if (takesAllOrFails(step.operation)) {
       step.inputs(step.count(), Kind.values());
       return input;
     }
@@ -139,6 +138,28 @@ final class SliceRules {
       elements = taken(input, span);
     }
     return part(input, axes, elements);
+  }
+
+  /** As tfxla's check of shapes does, which asks for the tensor's own sizes or more. */
+  private static boolean takesAllOrFails(Operation slice) {
+    Optional<Operation> size = makerOf(slice, 2);
+    for (int left = slice.body.operations.size(); left > 0 && size.isPresent(); left--) {
+      Operation it = size.get();
+      if (it.op().equals("Shape")) {
+        return it.inputs.get(0) == slice.inputs.get(0) && isMadeBy("ZerosLike", slice, 1);
+      }
+      boolean grows = it.op().equals("AddV2") && isMadeBy("Abs", it, 1);
+      size = grows ? makerOf(it, 0) : it.op().equals("BroadcastArgs") ? makerOf(it, 1) : Optional.empty();
+    }
+    return false;
+  }
+
+  private static boolean isMadeBy(String op, Operation user, int input) {
+    return makerOf(user, input).filter(it -> it.op().equals(op)).isPresent();
+  }
+
+  private static Optional<Operation> makerOf(Operation user, int input) {
+    return Optional.ofNullable(user.body.operations.get(GraphIndex.nodeName(user.inputs.get(input).reference)));
   }
 
   private static Symbolic part(Symbolic input, List<Axis> axes, List<Size> elements) {

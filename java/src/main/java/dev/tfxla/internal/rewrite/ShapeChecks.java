@@ -1,6 +1,5 @@
 package dev.tfxla.internal.rewrite;
 
-import dev.tfxla.internal.Facts;
 import dev.tfxla.internal.Lists;
 import dev.tfxla.internal.graph.Attrs;
 import dev.tfxla.internal.graph.GraphIndex;
@@ -26,7 +25,7 @@ import org.tensorflow.proto.NodeDef;
  * that out as it compiles, so the check costs nothing. Without XLA, the op itself fails first.
  */
 final class ShapeChecks {
-  private static final String UNCHECKED = Facts.of("unchecked").get(0);
+  private static final String UNCHECKED = "/tfxla_unchecked";
   private static final DataType INT32 = NodeMaker.INT32;
 
   private ShapeChecks() {}

@@ -149,7 +149,10 @@ final class SliceRules {
         return it.inputs.get(0) == slice.inputs.get(0) && isMadeBy("ZerosLike", slice, 1);
       }
       boolean grows = it.op().equals("AddV2") && isMadeBy("Abs", it, 1);
-      size = grows ? makerOf(it, 0) : it.op().equals("BroadcastArgs") ? makerOf(it, 1) : Optional.empty();
+      size =
+          grows
+              ? makerOf(it, 0)
+              : it.op().equals("BroadcastArgs") ? makerOf(it, 1) : Optional.empty();
     }
     return false;
   }
@@ -159,7 +162,8 @@ final class SliceRules {
   }
 
   private static Optional<Operation> makerOf(Operation user, int input) {
-    return Optional.ofNullable(user.body.operations.get(GraphIndex.nodeName(user.inputs.get(input).reference)));
+    return Optional.ofNullable(
+        user.body.operations.get(GraphIndex.nodeName(user.inputs.get(input).reference)));
   }
 
   private static Symbolic part(Symbolic input, List<Axis> axes, List<Size> elements) {

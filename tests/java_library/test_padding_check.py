@@ -76,6 +76,18 @@ def test_all_axes_are_padded_at_once(models):
         load(vouched().axisBuckets(rows).axisBuckets(columns), models("corner"))
 
 
+@pytest.mark.parametrize(("name", "op"), [("peak_of_embeddings", "Max"), ("rare_mixing", "Mean")])
+def test_graph_shows_what_the_samples_do_not(models, name, op):
+    model, options = models(name), compiling().batchBuckets(4).strict(True)
+    if name == "peak_of_embeddings":
+        options = options.axisBuckets(axis(8).input("x", 1, 0))
+    with refusal(rf"since .*\({op}\).* may let", kind="ANSWERS_DIFFER"):
+        load(options, model)
+    with load(options.acceptPaddingDifference(), model) as served:
+        assert compiled_parts(served, model.inputs)
+        assert served.stats().paddingWaste() > 0
+
+
 def test_masked_keras_model_is_padded(models):
     model = models("masked_pooling")
     options = compiling().batchBuckets(4).axisBuckets(axis(8).input("x", 1, 0)).strict(True)

@@ -45,20 +45,6 @@ public final class RecordedShapes {
         : Optional.empty();
   }
 
-  /** The values of a constant list of axes, or none if this is something else. */
-  public long[] integers(FunctionDef function, String reference) {
-    NodeDef node = nodes(function).get(GraphIndex.nodeName(reference));
-    if (node == null || !node.getOp().equals("ConcatV2")) {
-      return integers(node);
-    }
-    // As tensordot, and so a dense layer, writes the order of its axes.
-    return node.getInputList().stream()
-        .limit(Math.max(Attrs.get(node, "N").getI(), 0))
-        .map(input -> nodes(function).get(GraphIndex.nodeName(input)))
-        .flatMapToLong(part -> LongStream.of(integers(part)))
-        .toArray();
-  }
-
   /** The values that a constant stores, or none if this is something else. */
   public static long[] integers(NodeDef node) {
     if (node == null || !node.getOp().equals("Const")) {

@@ -26,6 +26,13 @@
 
   <dependencies>
     <dependency>
+      <!-- Shaded into the jar, so that users gain no dependency and meet no clash with their own. -->
+      <groupId>com.google.code.gson</groupId>
+      <artifactId>gson</artifactId>
+      <version>2.13.2</version>
+      <optional>true</optional>
+    </dependency>
+    <dependency>
       <!-- Only XlaFlags.apply needs it. -->
       <groupId>net.java.dev.jna</groupId>
       <artifactId>jna</artifactId>
@@ -89,11 +96,46 @@
           <artifactId>maven-jar-plugin</artifactId>
           <version>3.4.2</version>
           <configuration>
+            <!-- Or a second build would shade the shaded jar. -->
+            <forceCreation>true</forceCreation>
             <archive>
               <manifestEntries>
                 <Automatic-Module-Name>${module.name}</Automatic-Module-Name>
               </manifestEntries>
             </archive>
+          </configuration>
+        </plugin>
+        <plugin>
+          <artifactId>maven-shade-plugin</artifactId>
+          <version>3.6.0</version>
+          <executions>
+            <execution>
+              <goals>
+                <goal>shade</goal>
+              </goals>
+            </execution>
+          </executions>
+          <configuration>
+            <createDependencyReducedPom>false</createDependencyReducedPom>
+            <artifactSet>
+              <includes>
+                <include>com.google.code.gson:gson</include>
+              </includes>
+            </artifactSet>
+            <filters>
+              <filter>
+                <artifact>com.google.code.gson:gson</artifact>
+                <includes>
+                  <include>com/**</include>
+                </includes>
+              </filter>
+            </filters>
+            <relocations>
+              <relocation>
+                <pattern>com.google.gson</pattern>
+                <shadedPattern>dev.tfxla.internal.gson</shadedPattern>
+              </relocation>
+            </relocations>
           </configuration>
         </plugin>
         <plugin>

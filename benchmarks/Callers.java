@@ -7,7 +7,7 @@ import dev.tfxla.XlaMode;
 import dev.tfxla.XlaModel;
 import dev.tfxla.XlaOptions;
 import dev.tfxla.XlaResult;
-import dev.tfxla.internal.Crowd;
+import dev.tfxla.internal.bridge.LoadTest;
 import java.nio.FloatBuffer;
 import java.nio.IntBuffer;
 import java.nio.file.Path;
@@ -46,12 +46,12 @@ public final class Callers {
     System.out.println(Arrays.toString(server.apply(requests.get(0))));
     Scanner lines = new Scanner(System.in).useLocale(Locale.ROOT);
     while (lines.hasNext()) {
-      Crowd crowd = new Crowd(lines.nextInt(), calls, lines.nextDouble());
-      double[] times = crowd.calls;
+      LoadTest test = new LoadTest(lines.nextInt(), calls, lines.nextDouble());
+      double[] times = test.calls;
       Arrays.sort(times);
       int count = times.length;
       System.out.println(
-          List.of(count / crowd.seconds, times[count / 2], times[(int) (count * 0.99)]));
+          List.of(count / test.seconds, times[count / 2], times[(int) (count * 0.99)]));
     }
   }
 

@@ -43,7 +43,9 @@ class Server:
         library: Path | None = None,
     ) -> None:
         ours, *others = classpath()
-        jars = os.pathsep.join(map(str, [library or ours, *others, *resolve(ONNX, ONNX_RUNTIME)]))
+        jars = os.pathsep.join(
+            map(str, [library or ours, ours, *others, *resolve(ONNX, ONNX_RUNTIME)])
+        )
         source = Path(__file__).with_name("Callers.java")
         command = map(str, [require_java(), "-cp", jars, source, kind, model, most_tokens])
         pipes: dict[str, Any] = {"stdin": -1, "stdout": -1, "stderr": subprocess.DEVNULL}

@@ -25,7 +25,7 @@ from tfxla.running.served import ServedModel
 _ROUNDS = 30
 _IN_MODES = ("minilm", "resnet50")
 # A search would let noise choose, so each release writes the winner of `./dev bench rivals`:
-# its kind, its way, whether oneDNN is on, and whether the caller works too.
+# its kind, its algorithm, whether oneDNN is on, and whether the caller works too.
 _WINNERS = {
     "minilm": ("folded", "cached weights", True, True),
     "convnext": ("folded", "cached weights", True, False),
@@ -40,13 +40,13 @@ _CHOOSE = """
 from tfxla.commands.tune import by_layer, caveats, command, search
 from tfxla.commands.tune.candidates import Candidate
 from tfxla.commands.tune.confirmation import Verdict
-from tfxla.commands.tune.forms import Form
 from tfxla.model.plan import ProcessSettings, SessionSettings
 
 def choose(self):
-    name, (kind, way, one_dnn, caller_works) = {!r}
+    name, (kind, algorithm, one_dnn, caller_works) = {!r}
     process = ProcessSettings(one_dnn=one_dnn, caller_works=caller_works)
-    winner = Candidate(Form(kind, way), SessionSettings(-1), process)
+    variant = type(next(iter(vars(self._baseline.candidate).values())))  # by any name
+    winner = Candidate(variant(kind, algorithm), SessionSettings(-1), process)
     if name == "resnet50" and hasattr(by_layer, "with_winograd"):
         winner = by_layer.with_winograd(winner, self._runner.forms.layers)
     return Verdict((), self._pace, winner=self._runner.start(winner, 600))
@@ -100,10 +100,10 @@ def _seconds(model: ServedModel, seconds: float) -> list[float]:
 
 
 class WithJar(Runtime):
-    """A `Runtime` would put today's library ahead of the one that it is given."""
+    """A `Runtime` would put today's library first. Here it only adds the bridge to Python."""
 
     def jars(self) -> list[Path]:
-        return [Path(str(self.classpath)), *classpath()[1:]]
+        return [Path(str(self.classpath)), *classpath()]
 
 
 class _Enabled(Bundle):

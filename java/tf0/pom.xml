@@ -28,6 +28,9 @@
   <build>
     <sourceDirectory>target/sources</sourceDirectory>
     <plugins>
+      <plugin>
+        <artifactId>maven-shade-plugin</artifactId>
+      </plugin>
       <!-- This line keeps its protos in another package, so compile a copy that imports those. -->
       <plugin>
         <artifactId>maven-antrun-plugin</artifactId>

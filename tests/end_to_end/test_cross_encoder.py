@@ -9,7 +9,7 @@ from support.tuning import AMPLE_BUDGET, rig
 from testbed import driving
 from testbed.models import exported
 from tfxla.cli.main import main
-from tfxla.commands.tune.forms import IN_PARTS
+from tfxla.commands.tune.variants import IN_PARTS
 from tfxla.jvm import driver
 
 pytestmark = [pytest.mark.slow, pytest.mark.long]

@@ -12,7 +12,7 @@ from support.tuning import AMPLE_BUDGET, rig
 from testbed import driving
 from testbed.models import exported, tensorflow_text
 from tfxla import Runtime, Tuning, inspect, tune
-from tfxla.commands.tune.forms import IN_PARTS
+from tfxla.commands.tune.variants import IN_PARTS
 from tfxla.jvm.driver import builder, java_path, tensors
 
 pytestmark = [

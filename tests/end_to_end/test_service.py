@@ -84,4 +84,4 @@ def test_no_request_fails_while_the_model_warms_up_and_is_swapped(port):
     assert last["queue_seconds_count", "2"] == last["calls_total", "2"] > 0
     assert last["calls_refused_total", "2"] == 0
     status, message = ask("/score", "1 2 3")
-    assert (status, "expects {x DT_FLOAT [-1, 64]}" in message) == (400, True)
+    assert (status, "expects DT_FLOAT [-1, 64]" in message) == (400, True)

@@ -1,4 +1,5 @@
 import dev.tfxla.XlaInputs;
+import dev.tfxla.internal.Facade;
 import dev.tfxla.XlaModel;
 import dev.tfxla.XlaOptions;
 import java.lang.reflect.Field;
@@ -13,7 +14,7 @@ public final class VirtualThreads {
   public static void main(String[] arguments) throws Exception {
     XlaOptions options = XlaOptions.builder().mergeCalls(Duration.ofDays(1)).build();
     XlaModel model = options.load(Path.of(arguments[0]));
-    Object queue = field(field(model, "scheduled"), "queue");
+    Object queue = field(Facade.Access.behind(model), "queue");
     Method asIfRunning = queue.getClass().getDeclaredMethod("beginAlone");
     asIfRunning.setAccessible(true);
     asIfRunning.invoke(queue);

@@ -94,12 +94,10 @@ def test_what_does_not_fit_is_answered_with_what_the_signature_wants(models):
     row = JFloat[:](4)
     with load(builder("AS_SAVED"), models("plain")) as served:
         for given, cause in [
-            (of("y", row, 1, 4), "given {y float [1, 4]}"),
-            (of("x", row), "given {x float [4]}"),
-            (of("x", row, 2, 2), "given {x float [2, 2]}"),
-            (of("x", JDouble[:](4), 1, 4), "given {x double [1, 4]}"),
-            (of("x", JBoolean[:](4), 1, 4), "given {x boolean [1, 4]}"),
-            (of("x", row, 1, 4).and_("z", "text"), "z String []"),
+            (of("x", row), "x is float [4]"),
+            (of("x", row, 2, 2), "x is float [2, 2]"),
+            (of("x", JDouble[:](4), 1, 4), "x is double [1, 4]"),
+            (of("x", JBoolean[:](4), 1, 4), "x is boolean [1, 4]"),
             (of("x", row, 2, 4), "x has 4 values, but the shape [2, 4]"),
             (of("x", row, 1 << 62, 4), "x has 4 values"),
             (of("x", row, -1, 4), "x has 4 values"),
@@ -109,13 +107,13 @@ def test_what_does_not_fit_is_answered_with_what_the_signature_wants(models):
         ]:
             with refusal(re.escape(cause), WRONG) as caught:
                 served.call(given)
-            assert "expects {x DT_FLOAT [-1, 4]}" in str(caught.value)
+            assert "expects DT_FLOAT [-1, 4]" in str(caught.value)
         assert served.stats().calls() == 0
         served.call(of("x", JShort[:](4), 1, 4)).close()
     with load(builder("AS_SAVED"), models("clamped_rows")) as served:
         with refusal("holds 4294967296, where the model takes -2147483648 to", WRONG):
             served.call(of("ids", JLong[:]([1 << 32])))
-        with refusal("expects {ids DT_INT32", WRONG):
+        with refusal("ids is float .* expects DT_INT32", WRONG):
             served.call(of("ids", JFloat[:]([1])))
     with refusal("x is a ArrayList. Give an array", WRONG):
         of("x", java("java.util.ArrayList")())

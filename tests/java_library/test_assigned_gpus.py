@@ -5,7 +5,7 @@ import ctypes
 import pytest
 
 from support.jvms import skipping_where_unavailable
-from support.sessions import refusal, soft_placement
+from support.sessions import behind, refusal, soft_placement
 from testbed import stand_in_cuda
 from tfxla.jvm.driver import builder, java
 from tfxla.runtimes.releases import DEFAULT_VERSION
@@ -14,7 +14,7 @@ pytestmark = pytest.mark.gpu
 
 
 def assign(*addresses):
-    given = java("dev.tfxla.internal.load.Settings").of(builder("AS_SAVED").build())
+    given = behind(builder("AS_SAVED").build())
     gpus = java("dev.tfxla.internal.batch.AssignedGpus")
     settings = gpus.confine(given, java("java.util.Arrays").asList(*addresses))
     return settings.toConfig().getGpuOptions().getVisibleDeviceList()

@@ -378,7 +378,7 @@ def test_each_copy_is_freed_by_the_next_switch_or_by_close(loadable):
 def devices(session):
     return [
         name.split("device:")[1]
-        for name in java("dev.tfxla.internal.natives.NativeSession")(session).devices()
+        for name in java("dev.tfxla.internal.natives.NativeSession").devices(session)
     ]
 
 

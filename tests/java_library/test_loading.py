@@ -136,8 +136,15 @@ def test_model_answers_a_wrong_call_with_what_it_expects(loadable):
     x = model.inputs["x"]
     loaded = java("dev.tfxla.XlaModel").load(java_path(model.folder))
     wrong = "java.lang.IllegalArgumentException"
-    for inputs in ({"z": x}, {"x": x.astype(np.int32)}, {"x": x[0]}, {}):
-        with refusal(r"expects \{x DT_FLOAT \[-1, 4\]\}", wrong):
+    for inputs, problem in [
+        ({"x": x.astype(np.int32)}, "DT_INT32"),
+        ({"x": x[0]}, r"DT_FLOAT \[4\]"),
+        ({}, "missing"),
+    ]:
+        with refusal(rf"The input x is {problem}.* expects DT_FLOAT \[-1, 4\]\.$", wrong):
+            driving.call(loaded, inputs)
+    for inputs in ({"z": x}, {"x": x, "z": x}):
+        with refusal("has no input z. Its inputs are: x$", wrong):
             driving.call(loaded, inputs)
     with refusal("It has: fixed; serving_default", wrong):
         driving.call(loaded, model.inputs, "absent")

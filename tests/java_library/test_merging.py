@@ -19,7 +19,7 @@ from support.serving import (
     tokens,
     wait_until,
 )
-from support.sessions import logged, newest, refusal
+from support.sessions import behind, logged, newest, refusal
 from testbed.driving import call, compiled_parts
 from tfxla.jvm.driver import builder, java, java_path, tensors
 
@@ -81,7 +81,7 @@ def test_a_bad_input_fails_its_own_call_alone(models):
     with load(merging(), model) as served:
         futures = together(served, [*calls[:3], {"ids": np.int32([77])}, *calls[3:], {"x": 1}])
         assert "indices[0] = 77 is not in" in failure(futures.pop(3)).getMessage()
-        assert "expects {ids DT_INT32 [-1]}" in failure(futures.pop()).getMessage()
+        assert "expects DT_INT32 [-1]" in failure(futures.pop()).getMessage()
         assert_as_if_alone(model, calls, futures)
         assert max(served.stats().batchSizes()) > 1
 
@@ -175,7 +175,7 @@ def test_callbacks_that_block_hold_up_no_other_future(models):
 
 
 def before_compiling(model, listener):
-    served = hidden(model, "scheduled", "served")
+    served = behind(model).loaded
     step_aside = hidden(served, "stepAside")
     served.beforeCompiling(lambda: listener(step_aside))
 

@@ -116,7 +116,7 @@ def test_text_that_is_no_plan_is_refused_and_a_byte_order_mark_is_not(models):
         (b"[" * 100_000, "nested too deeply"),
         (b"\xff\xfe{}", "not JSON"),
         (sound.decode().encode("utf-16"), "not text in UTF-8"),
-        (sound + b"\r\n\r\n}", "not JSON at the '}' in line 3"),
+        (sound + b"\r\n\r\n}", "not JSON at line 3"),
         (b" " * (2 << 20) + sound, "larger than a megabyte"),
     ]:
         file.write_bytes(contents)

@@ -6,7 +6,7 @@ import pytest
 
 from support.models import editing
 from support.serving import TEXT_INPUTS, compiling, open_tensors, oversize, tokens
-from support.sessions import logged, newest, refusal
+from support.sessions import behind, logged, newest, refusal
 from testbed.driving import Bundle
 from tfxla.jvm.driver import builder, java, java_path, tensors
 
@@ -14,7 +14,7 @@ pytestmark = pytest.mark.usefixtures("in_jvm")
 
 
 def load_rows(options, model, signature=None):
-    settings = java("dev.tfxla.internal.load.Settings").of(options.build())
+    settings = behind(options.build())
     return java("dev.tfxla.internal.batch.RowBatcher").load(
         java_path(model.folder), settings, signature
     )

@@ -5,10 +5,10 @@ import json
 import numpy as np
 
 from support.children import reuse_children
-from support.passes import tuned_forms
+from support.passes import tuned_variants
 from testbed.models import run_tensorflow
 from tfxla import rewrite
-from tfxla.commands.tune.forms import FOLDED, IN_PARTS, WHOLE
+from tfxla.commands.tune.variants import FOLDED, IN_PARTS, WHOLE
 
 _RUN_EACH = """
 import json, os, sys, tempfile
@@ -51,7 +51,7 @@ def test_python_loads_the_results_and_compiles_only_where_asked(
                 edit.kind for edit in rewrite(model.folder, add=True, verify=False).edits
             }
             compiled.append(model)
-    made = tuned_forms(tmp_path_factory)
+    made = tuned_variants(tmp_path_factory)
     plain += [made(name, FOLDED) for name in ("attention", "control_flow", "vocabulary")]
     compiled += [made("attention", kind) for kind in (IN_PARTS, WHOLE)]
 

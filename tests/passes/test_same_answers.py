@@ -61,13 +61,13 @@ def test_add_names_what_it_cannot_keep(models):
 
 
 @pytest.mark.parametrize("name", ["constant_layer_norm", "transposed_twice"])
-@pytest.mark.parametrize("way", ["strip", "OFF"])
-def test_what_leaves_xla_is_spared_grapplers_faults(jvms, models, name, way):
+@pytest.mark.parametrize("algorithm", ["strip", "OFF"])
+def test_what_leaves_xla_is_spared_grapplers_faults(jvms, models, name, algorithm):
     model = models(name)
-    if way == "strip":
+    if algorithm == "strip":
         assert "kept_apart" in {edit.kind for edit in rewrite(model.folder).edits}
         assert not rewrite(model.folder).changed
-    mode = "OFF" if way == "OFF" else "AS_SAVED"
+    mode = "OFF" if algorithm == "OFF" else "AS_SAVED"
     run = jvms.cpu(onednn=True).call(observe, model.folder, model.inputs, mode=mode)
     assert not run.used_xla
     model.check(run.outputs)

@@ -22,7 +22,7 @@ from testbed.released.commands import (
 from testbed.released.java_classes import MODULES, broken_classes
 from testbed.released.python_names import broken_names
 from tfxla import TfxlaError
-from tfxla.commands.tune.forms import FOLDED
+from tfxla.commands.tune.variants import FOLDED
 from tfxla.jvm.classpath import classpath
 from tfxla.jvm.jdk import require_java
 

@@ -4,8 +4,9 @@ from contextlib import contextmanager
 
 from support.models import assert_same
 from support.serving import arrays, inputs, load, wait_until
+from support.sessions import behind
 from testbed.driving import call
-from tfxla.jvm.driver import builder, call_hidden, java
+from tfxla.jvm.driver import builder, java
 
 
 def merging(options=None):
@@ -21,10 +22,16 @@ def hidden(owner, *fields):
     return owner
 
 
+def call_hidden(owner, name):
+    method = owner.getClass().getDeclaredMethod(name)
+    method.setAccessible(True)
+    return method.invoke(owner)
+
+
 @contextmanager
 def busy(model):
     """As if a call were running, so that others wait until their batch is full."""
-    queue = hidden(model, "scheduled", "queue")
+    queue = hidden(behind(model), "queue")
     wait_until(lambda: call_hidden(queue, "beginAlone"))
     try:
         yield

@@ -16,6 +16,11 @@ def xla():
     return java("dev.tfxla.XlaOptions")
 
 
+def behind(facade):
+    """The settings of an XlaOptions, or the ScheduledModel of an XlaModel."""
+    return java("dev.tfxla.internal.Facade$Access").behind(facade)
+
+
 def stock_bundle(folder, config=None):
     loader = java("org.tensorflow.SavedModelBundle").loader(str(folder))
     return (loader.withConfigProto(config) if config else loader).load()

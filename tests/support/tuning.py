@@ -3,9 +3,9 @@
 import itertools
 from types import SimpleNamespace
 
-from tfxla.commands.tune import baseline, pace, runner, search
+from tfxla.commands.tune import baseline, estimates, runner, search
 from tfxla.commands.tune.candidates import Candidate
-from tfxla.commands.tune.forms import Form
+from tfxla.commands.tune.variants import Variant
 
 AMPLE_BUDGET = 9000
 
@@ -19,19 +19,21 @@ def set_clock(monkeypatch, *kinds):
 
     def burst(running):
         assert real_burst(running) > 0
-        kind = running.candidate.form.kind
+        kind = running.candidate.variant.kind
         return 0.001 / 2 ** (kinds.index(kind) + 1 if kind in kinds else 0)
 
     monkeypatch.setattr(runner.RunningCandidate, "burst", burst)
     monkeypatch.setattr(runner, "_BURST_SECONDS", 0)
     monkeypatch.setattr(runner, "_SMALLER", 0)  # a shared child's size is that of its past
     monkeypatch.setattr(baseline, "time", SimpleNamespace(perf_counter=itertools.count().__next__))
-    monkeypatch.setattr(pace.Pace, "timing", 0)  # so the fewest rounds
-    monkeypatch.setattr(pace, "free_share", lambda _: 1)
+    monkeypatch.setattr(estimates.Estimates, "timing", 0)  # so the fewest rounds
+    monkeypatch.setattr(estimates, "free_share", lambda _: 1)
 
 
 def try_only(monkeypatch, *kinds):
-    monkeypatch.setattr(search, "first_candidates", lambda _: [Candidate(Form(k)) for k in kinds])
+    monkeypatch.setattr(
+        search, "first_candidates", lambda _: [Candidate(Variant(k)) for k in kinds]
+    )
     monkeypatch.setattr(search, "variations", lambda *_: [])
     monkeypatch.setattr(search.Search, "_by_layer", lambda _: [])
 

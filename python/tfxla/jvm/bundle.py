@@ -9,7 +9,7 @@ from typing import Any
 import jpype
 
 from tfxla.errors import TfxlaError
-from tfxla.jvm.driver import builder, java, java_path, proto, tensors
+from tfxla.jvm.driver import bridge, builder, java, java_path, proto, tensors
 
 DEFAULT_SIGNATURE = "serving_default"
 
@@ -33,13 +33,12 @@ class Bundle(ExitStack):
         if config is not None:
             options = options.config(jpype.JArray(jpype.JByte)(config))
         self._bundle = self.enter_context(options.build().loadBundle(java_path(folder)))
-        callable_in = java("dev.tfxla.internal.graph.Signatures").callable
         self._signatures = {
             name: tuple(
                 {key: info.getName() for key, info in infos.items()}
                 for infos in (definition.getInputsMap(), definition.getOutputsMap())
             )
-            for name, definition in callable_in(self._bundle.metaGraphDef()).items()
+            for name, definition in bridge().signaturesOf(self._bundle).items()
         }
 
     def runner(self, fed: Any, signature: str = DEFAULT_SIGNATURE) -> Any:
@@ -62,23 +61,18 @@ class Bundle(ExitStack):
     @contextmanager
     def results(self, fed: Any, signature: str = DEFAULT_SIGNATURE) -> Iterator[dict[str, Any]]:
         """The output tensors by name, which are closed on leaving."""
-        try:
-            result = self.runner(fed, signature).run()
-        except java("java.lang.RuntimeException") as error:
-            raise java("dev.tfxla.internal.runtime.Advice").addTo(error) from None
+        run = bridge().run(self.runner(fed, signature), False)
         outputs = self._signatures[signature][1]
         with ExitStack() as stack:
-            fetched = {
-                tensor: stack.enter_context(result.get(index))
-                for index, tensor in enumerate(dict.fromkeys(outputs.values()))
-            }
+            stack.callback(run.closeOutputs)
+            fetched = dict(zip(dict.fromkeys(outputs.values()), run.outputs, strict=True))
             yield {name: fetched[tensor] for name, tensor in outputs.items()}
 
     def time(self, fed: Any, signature: str = DEFAULT_SIGNATURE) -> float:
         """The seconds that Session.Runner.run takes, with closing its outputs."""
-        runner, run = self.runner(fed, signature), java("dev.tfxla.internal.natives.RunResult").of
+        runner, run = self.runner(fed, signature), bridge().run
         start = perf_counter()
-        run(runner).closeOutputs()
+        run(runner, False).closeOutputs()
         return perf_counter() - start
 
     def trace(self, fed: Any, signature: str = DEFAULT_SIGNATURE) -> Any:
@@ -89,7 +83,7 @@ class Bundle(ExitStack):
         """The NodeExecStats of one call."""
         tracing = proto("RunOptions").newBuilder().setTraceLevelValue(1).build()
         runner = self.runner(fed, signature).setOptions(tracing)
-        run = java("dev.tfxla.internal.natives.RunResult").withMetadata(runner)
+        run = bridge().run(runner, True)
         run.closeOutputs()
         devices = run.metadata.getStepStats().getDevStatsList()
         return [step for device in devices for step in device.getNodeStatsList()]

@@ -41,14 +41,9 @@ def proto(name: str) -> Any:
         return java(f"org.tensorflow.proto.framework.{name}")
 
 
-def call_hidden(target: Any, name: str, *arguments: Any) -> Any:
-    """Calls a package-private method of the library, which always ships with this package."""
-    (method,) = (m for m in target.getClass().getDeclaredMethods() if m.getName() == name)
-    method.setAccessible(True)
-    try:
-        return method.invoke(target, jpype.JArray(jpype.JObject)(arguments))
-    except java("java.lang.reflect.InvocationTargetException") as error:
-        raise error.getCause() from None
+def bridge() -> Any:
+    """The one internal class of the library that this package calls. The two ship together."""
+    return java("dev.tfxla.internal.bridge.PythonBridge")
 
 
 def java_path(path: Path) -> Any:

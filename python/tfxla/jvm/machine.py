@@ -1,14 +1,31 @@
 """What the natives run on. These functions run inside a `JavaProcess`."""
 
+import os
 from contextlib import suppress
+from pathlib import Path
 
-from tfxla.jvm.driver import builder, java
+from tfxla.jvm.driver import bridge, builder, java, java_path
+from tfxla.jvm.environment import with_flags
 from tfxla.model.plan import Hardware
 
 
+def set_up(planned: Path | None, plugin: str | None, op_libraries: list[Path]) -> None:
+    """Applies the flags of a model's plan, and then loads the native libraries."""
+    if planned:
+        flags = java("dev.tfxla.XlaFlags").fromPlan(java_path(planned))
+        if bridge().canSetEnvironment():
+            flags.apply()
+        else:  # as a user without JNA does
+            for name, value in flags.toEnvironment().items():
+                os.environ[name] = with_flags(name, value) if name.endswith("XLA_FLAGS") else value
+    if plugin:
+        bridge().loadPlugin(plugin)
+    for library in op_libraries:
+        bridge().loadOps(java_path(library))
+
+
 def devices() -> list[str]:
-    config = builder("AS_SAVED").build().toConfig()
-    return list(java("dev.tfxla.internal.natives.NativeRuntime").devices(config))
+    return list(bridge().devices())
 
 
 def has_gpu() -> bool:
@@ -16,14 +33,9 @@ def has_gpu() -> bool:
 
 
 def hardware() -> Hardware:
-    machine = java("dev.tfxla.internal.natives.Machine")
-    return Hardware(
-        str(java("dev.tfxla.internal.natives.Natives").release().orElse("unknown")),
-        "GPU" if has_gpu() else "CPU",
-        str(machine.cpuName()),
-        int(machine.cores()),
-        features=tuple(java("dev.tfxla.internal.runtime.CpuFeatures").here()),
-    )
+    release, cpu, cores, features = bridge().hardware()
+    device = "GPU" if has_gpu() else "CPU"
+    return Hardware(str(release), device, str(cpu), int(cores), features=tuple(map(str, features)))
 
 
 def start_xla() -> None:

@@ -9,7 +9,6 @@ from pathlib import Path
 
 from tfxla.errors import TfxlaError
 from tfxla.jvm.classpath import JARS, classpath, is_fetched, library_jar
-from tfxla.jvm.environment import with_flags
 from tfxla.jvm.jdk import java_tool
 from tfxla.jvm.process import JavaProcess
 from tfxla.model.folder import StrPath
@@ -87,44 +86,20 @@ class Runtime:
         planned: Path | None = None,
     ) -> JavaProcess:
         """`planned` is a model whose plan's flags the process applies first."""
+        from tfxla.jvm import machine
+
         # Otherwise the first child takes all of a GPU's memory, and a command may need several.
         env = {"TF_FORCE_GPU_ALLOW_GROWTH": "true", **(env or {})}
         java = JavaProcess(self.jars(), env=env, timeout=timeout, verbose=self.verbose)
         try:
-            if planned:
-                java.call(_apply_flags, planned)
-            if self.plugin:
-                java.call(_load_plugin, str(Path(self.plugin).absolute()))
-            for library in self.op_libraries:
-                java.call(_load_ops, Path(library).absolute())
+            if planned or self.plugin or self.op_libraries:
+                plugin = self.plugin and str(Path(self.plugin).absolute())
+                libraries = [Path(library).absolute() for library in self.op_libraries]
+                java.call(machine.set_up, planned, plugin, libraries)
         except BaseException:
             java.close()
             raise
         return java
-
-
-def _apply_flags(folder: Path) -> None:
-    from tfxla.jvm.driver import java, java_path
-
-    flags = java("dev.tfxla.XlaFlags").fromPlan(java_path(folder))
-    if java("dev.tfxla.internal.natives.NativeEnvironment").canSet():
-        flags.apply()
-        return
-    for name, value in flags.toEnvironment().items():  # as a user without JNA does
-        os.environ[name] = with_flags(name, value) if name.endswith("XLA_FLAGS") else value
-
-
-def _load_plugin(library: str) -> None:
-    from tfxla.jvm.driver import java
-
-    if not java("dev.tfxla.internal.natives.NativeRuntime").loadPluggableDevice(library):
-        raise TfxlaError("This TensorFlow Java cannot load plug-ins.", "Use 1.1.0 or newer.")
-
-
-def _load_ops(library: Path) -> None:
-    from tfxla.jvm.driver import java, java_path
-
-    java("dev.tfxla.internal.runtime.OpLibraries").load(java_path(library))
 
 
 def _expand(entry: str) -> list[Path]:

@@ -2,8 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, fields, replace
-from typing import Any, TypeVar
+from dataclasses import asdict, dataclass, field
 
 FORMAT_VERSION = 2
 PLAN_FILE = "tfxla.json"
@@ -27,51 +26,24 @@ class Precision:
     max_error_ppm: int
 
 
-# A setting is one line. A report names it as it is `called`, or by its value's own name, unless it
-# has its default. If it has a value to `try`, the tuner times that last; one that needs more
-# thought has a variation there.
 @dataclass(frozen=True)
 class SessionSettings:
-    inter_op_threads: int = field(default=0, metadata={"called": "one op at a time"})
-    intra_op_threads: int = field(
-        default=0, metadata={"called": "half the threads", 1: "one thread for each op"}
-    )
-    remapping: bool = field(default=True, metadata={"called": "remapping", "try": False})
-    mixed_precision: bool = field(default=False, metadata={"called": "mixed precision"})
+    inter_op_threads: int = 0
+    intra_op_threads: int = 0
+    remapping: bool = field(default=True, init=False)
+    """Always on. The plan's format has the field."""
+    mixed_precision: bool = False
 
 
 @dataclass(frozen=True)
 class ProcessSettings:
     """Typed, so that a model's folder cannot set any other flag or variable."""
 
-    one_dnn: bool | None = field(default=None, metadata={"called": "oneDNN"})
+    one_dnn: bool | None = None
     pooled_memory: bool = field(default=False, init=False)
-    """Never set. Released libraries need the key in a plan, and released reports had it."""
-    thunk_runtime: bool = field(default=True, metadata={"called": "thunk runtime"})
-    caller_works: bool = field(default=False, metadata={"called": "the caller works too"})
-
-
-_Settings = TypeVar("_Settings", SessionSettings, ProcessSettings)
-TO_TRY = {
-    each.name: each.metadata["try"]
-    for each in (*fields(SessionSettings), *fields(ProcessSettings))
-    if "try" in each.metadata
-}
-
-
-def with_values(settings: _Settings, values: Mapping[str, Any]) -> _Settings:
-    """Takes those of the values that are its own."""
-    return replace(settings, **{key: values[key] for key in values.keys() & asdict(settings)})
-
-
-def in_words(session: SessionSettings, process: ProcessSettings) -> list[str]:
-    """What is not at its default. A setting whose default depends on the machine comes first."""
-    chosen = [(each, getattr(it, each.name)) for it in (session, process) for each in fields(it)]
-    return [
-        ("no " if value is False else "") + each.metadata.get(value, each.metadata["called"])
-        for each, value in sorted(chosen, key=lambda pair: pair[0].default is not None)
-        if value != each.default
-    ]
+    """Always off. The plan's format has the field."""
+    thunk_runtime: bool = True
+    caller_works: bool = False
 
 
 @dataclass(frozen=True)

@@ -46,7 +46,7 @@ def plain_config() -> bytes:
 def _run(definition: bytes, config: bytes, fetches: Sequence[str]) -> list[bytes]:
     import jpype
 
-    from tfxla.jvm.driver import java, proto, to_array
+    from tfxla.jvm.driver import bridge, java, proto, to_array
 
     def parsed(name: str, data: bytes) -> object:
         return proto(name).parseFrom(jpype.JArray(jpype.JByte)(data))
@@ -57,7 +57,7 @@ def _run(definition: bytes, config: bytes, fetches: Sequence[str]) -> list[bytes
             runner = session.runner()
             for name in fetches:
                 runner.fetch(name)
-            run = java("dev.tfxla.internal.natives.RunResult").of(runner)
+            run = bridge().run(runner, False)
             try:
                 return [to_array(tensor).item() for tensor in run.outputs]
             finally:

@@ -16,7 +16,7 @@ from testbed.fuzzing.differential.recipes import DEFAULT, EXACT, Recipe
 from testbed.fuzzing.differential.serving import ENABLED, STOCK
 from tfxla import Runtime, TfxlaError, rewrite
 from tfxla.commands.rewrite.report import RewriteReport
-from tfxla.commands.tune.forms import FOLDED, IN_PARTS, WHOLE, Form, Forms
+from tfxla.commands.tune.variants import FOLDED, IN_PARTS, WHOLE, Variant, Variants
 from tfxla.graph.index import Graph
 from tfxla.graph.marks import find_marks
 from tfxla.graph.reading import read_model
@@ -24,21 +24,25 @@ from tfxla.jvm.process import JavaProcess
 from tfxla.model.copying import write_copy
 from tfxla.model.folder import locate
 from tfxla.passes.cures import CURES
-from tfxla.passes.speed import ways
+from tfxla.passes.speed import algorithms
 from tfxla.runtimes.releases import DEFAULT_VERSION, RELEASES, release_of
 
 Jvms = Callable[..., JavaProcess]
 """Gives a running child for a release and `onednn=`, and a new one if that has died."""
 
 WITHOUT_XLA = ("strip", "target", "OFF")
-_FORMS = {
-    "folded": Form(FOLDED),
-    **{way: Form(FOLDED, way) for way in ways.EXACT if way != ways.PLAIN},
-    "in parts": Form(IN_PARTS),
-    "whole": Form(WHOLE),
+_VARIANTS = {
+    "folded": Variant(FOLDED),
+    **{
+        algorithm: Variant(FOLDED, algorithm)
+        for algorithm in algorithms.EXACT
+        if algorithm != algorithms.PLAIN
+    },
+    "in parts": Variant(IN_PARTS),
+    "whole": Variant(WHOLE),
 }
 NAMES = (
-    *("strip", "target", "add", "all cures", *CURES, "add on target", "add in Python", *_FORMS),
+    *("strip", "target", "add", "all cures", *CURES, "add on target", "add in Python", *_VARIANTS),
     *("OFF", "COMPILE", "AUTO", "enable", "XlaModel", "buckets"),
 )
 _CURE_EDITS = ("sliced", "precomputed", "made_variable")
@@ -113,8 +117,8 @@ class Routes:
                 second_reference=partial(self._python.served, self.source, self._recipe),
             ),
             **{
-                name: Route(partial(self._tuned, form), stripped, second_reference=unmarked)
-                for name, form in _FORMS.items()
+                name: Route(partial(self._tuned, variant), stripped, second_reference=unmarked)
+                for name, variant in _VARIANTS.items()
             },
             "OFF": Route(self._turned_off, stripped, second_reference=harmless),
             "COMPILE": compiled(partial(self.served, self.source, "COMPILE")),
@@ -222,12 +226,14 @@ class Routes:
         return self._on_target(folder)
 
     @cached_property
-    def _forms(self) -> Forms:
+    def _variants(self) -> Variants:
         (scratch := next(self._folders)).mkdir()
-        return Forms(locate(self.source), self._saved, ("serve",), DEFAULT, self._runtime, scratch)
+        return Variants(
+            locate(self.source), self._saved, ("serve",), DEFAULT, self._runtime, scratch
+        )
 
-    def _tuned(self, form: Form) -> Served | None:
-        written, output = self._forms.written(form), next(self._folders)
+    def _tuned(self, variant: Variant) -> Served | None:
+        written, output = self._variants.written(variant), next(self._folders)
         write_copy(locate(self.source), output, written.change(None))
         return self._if_new(output)
 

@@ -16,7 +16,7 @@ from testbed.fuzzing.differential.python_child import PythonChild
 from testbed.fuzzing.differential.recipes import Recipe, smallest
 from testbed.fuzzing.differential.routes import NAMES, WITHOUT_XLA, Jvms, Route, Routes
 from tfxla import Runtime, TfxlaError
-from tfxla.commands.tune.forms import Unsuitable
+from tfxla.commands.tune.variants import Unsuitable
 from tfxla.jvm.process import JavaProcess
 from tfxla.model.scratch import temporary_folder
 from tfxla.runtimes.releases import DEFAULT_VERSION

@@ -18,23 +18,23 @@ from support.tuning import AMPLE_BUDGET, rig, set_clock, try_only
 from testbed import driving
 from testbed.models import exported
 from tfxla import Runtime, TfxlaError, Tuning, tune
-from tfxla.commands.tune import confirmation, pace, search
+from tfxla.commands.tune import confirmation, estimates, search
 from tfxla.commands.tune.baseline import Baseline, learn_baseline, start_baseline
 from tfxla.commands.tune.buckets import cheapest
 from tfxla.commands.tune.budget import Budget
 from tfxla.commands.tune.candidates import Candidate, first_candidates, variations
-from tfxla.commands.tune.forms import (
+from tfxla.commands.tune.render import render
+from tfxla.commands.tune.runner import CandidateRunner, Dropped, RunningCandidate, Workload
+from tfxla.commands.tune.variants import (
     AS_SAVED,
     FOLDED,
     IN_PARTS,
     STRIPPED,
     WHOLE,
-    Form,
-    Forms,
     Unsuitable,
+    Variant,
+    Variants,
 )
-from tfxla.commands.tune.render import render
-from tfxla.commands.tune.runner import CandidateRunner, Dropped, RunningCandidate, Workload
 from tfxla.graph.index import Graph
 from tfxla.graph.reading import read_model
 from tfxla.jvm import driver, machine
@@ -117,9 +117,9 @@ def test_spent_budget_keeps_the_model_as_it_was_and_says_that_nothing_was_timed(
         assert (tmp_path / "out" / name).read_bytes() == (folder / name).read_bytes()
 
 
-def forms_of(name, scratch):
+def variants_of(name, scratch):
     folder = locate(exported(name).folder)
-    return Forms(folder, read_model(folder), ("serve",), "serving_default", Runtime(), scratch)
+    return Variants(folder, read_model(folder), ("serve",), "serving_default", Runtime(), scratch)
 
 
 def test_batch_gets_buckets_and_a_candidate_runs_by_its_plan_or_is_dropped(
@@ -130,15 +130,15 @@ def test_batch_gets_buckets_and_a_candidate_runs_by_its_plan_or_is_dropped(
     hardware = jvms.cpu().call(machine.hardware)
     set_clock(monkeypatch)
     with ExitStack() as children:
-        forms = forms_of("plain", tmp_path)
-        runner = CandidateRunner(forms, Runtime(), hardware, graph, "serving_default", children)
+        variants = variants_of("plain", tmp_path)
+        runner = CandidateRunner(variants, Runtime(), hardware, graph, "serving_default", children)
         baseline = learn_baseline(runner, [[{"x": x}, {"x": x[:1]}, {"x": x[:0]}]], [], 600)
         runner, workload = baseline.runner, baseline.runner.workload
         assert not baseline.no_buckets
         assert workload.buckets[0][-1] == len(x)
 
         # Only where the plan's flag took effect does the log say so.
-        flagged = Candidate(Form(WHOLE), process=ProcessSettings(one_dnn=True))
+        flagged = Candidate(Variant(WHOLE), process=ProcessSettings(one_dnn=True))
         with runner.start(flagged, 600).java as java:
             assert ("oneDNN custom operations are on" in java.log()) == (
                 "oneDNN" in hardware.features
@@ -150,7 +150,7 @@ def test_batch_gets_buckets_and_a_candidate_runs_by_its_plan_or_is_dropped(
         ]
         runner = replace(runner, workload=replace(workload, expected=wrong))
         with pytest.raises(Dropped, match="past the tolerance") as caught:
-            runner.start(Candidate(Form(WHOLE)), 600)
+            runner.start(Candidate(Variant(WHOLE)), 600)
         assert caught.value.status == "different"
 
 
@@ -162,20 +162,20 @@ def test_candidates_that_hang_crash_fall_back_or_change_a_sibling_are_dropped(mo
         WHOLE: "steady_but_for_its_sibling",
     }
 
-    def change(_, form):
-        folder = exported(graphs.get(form.kind, "steady")).folder
+    def change(_, variant):
+        folder = exported(graphs.get(variant.kind, "steady")).folder
         return Change((folder / "saved_model.pb").read_bytes(), {}), []
 
     def start(runner, candidate, patience, *env):  # so that the test does not wait as long
         return real_start(
-            runner, candidate, 1 if candidate.form.kind == STRIPPED else patience, *env
+            runner, candidate, 1 if candidate.variant.kind == STRIPPED else patience, *env
         )
 
     real_start = CandidateRunner.start
-    monkeypatch.setattr(Forms, "_change", change)
+    monkeypatch.setattr(Variants, "_change", change)
     monkeypatch.setattr(CandidateRunner, "start", start)
     rig(monkeypatch, *graphs)
-    monkeypatch.setattr(pace, "free_share", lambda _: 0.4)
+    monkeypatch.setattr(estimates, "free_share", lambda _: 0.4)
     report = tune(exported("steady").folder, Tuning(budget=AMPLE_BUDGET))
 
     _, *dropped = report.candidates
@@ -193,7 +193,7 @@ def search_with(monkeypatch):
     """A search on a clock that only starting and timing move, so no process is needed."""
     clock = SimpleNamespace(now=0)
     monkeypatch.setattr(paired_timing, "time", SimpleNamespace(monotonic=lambda: clock.now))
-    monkeypatch.setattr(pace, "free_share", lambda _: 1)
+    monkeypatch.setattr(estimates, "free_share", lambda _: 1)
     monkeypatch.setattr(confirmation.Siblings, "compare", lambda *_: [])
     try_only(monkeypatch, FOLDED, WHOLE)
 
@@ -204,20 +204,20 @@ def search_with(monkeypatch):
         def start(candidate, patience):
             def burst():
                 clock.now += 0.1
-                return call(candidate.form.kind)
+                return call(candidate.variant.kind)
 
-            needed = start_seconds[candidate.form.kind.split()[-1]]
+            needed = start_seconds[candidate.variant.kind.split()[-1]]
             clock.now += min(needed, patience)
             if needed > patience:
                 raise Dropped("hung", "stopped")
-            size = (sizes or {}).get(candidate.form.kind, 500)
+            size = (sizes or {}).get(candidate.variant.kind, 500)
             it = MagicMock(candidate=candidate, start=needed, burst=burst, megabytes=size)
             it.is_clearly_smaller = partial(RunningCandidate.is_clearly_smaller, it)
             return it
 
         budget = Budget(budget, lambda: clock.now)
         runner = MagicMock(start=start, workload=Workload([{}]))
-        baseline = Baseline(Candidate(Form(AS_SAVED)), runner, False, 1, max_memory=max_memory)
+        baseline = Baseline(Candidate(Variant(AS_SAVED)), runner, False, 1, max_memory=max_memory)
         standings = search.Search(*start_baseline(baseline, budget.first_patience), budget).run()
         verdict = confirmation.confirm(baseline, standings, budget)
         return verdict, [report.status for report in verdict.reports[1:]], budget.left
@@ -264,38 +264,38 @@ def test_memory_limit_comes_before_speed(search_with):
 def test_free_share_is_the_time_that_each_core_gave(monkeypatch, used, share):
     wall, cpu = itertools.chain([0], itertools.repeat(1)), iter([0, used])
     clock = SimpleNamespace(monotonic=wall.__next__, process_time=cpu.__next__)
-    monkeypatch.setattr(pace, "time", clock)
-    assert pace.free_share(4) == share
+    monkeypatch.setattr(estimates, "time", clock)
+    assert estimates.free_share(4) == share
 
 
 @pytest.mark.parametrize(("tf_java", "is_tried"), [("1.1.0", True), ("1.0.0", False), ("?", False)])
 def test_each_variation_changes_one_setting_that_the_release_has(tf_java, is_tried):
-    best = Candidate(Form(IN_PARTS))
+    best = Candidate(Variant(IN_PARTS))
     varied = [vary(best) for vary in variations(Hardware(tf_java, "CPU", "", 4), False)]
     assert [str(it).removeprefix(f"{IN_PARTS}, ") for it in varied if it != best] == [
         *(*["no thunk runtime"] * is_tried, "oneDNN"),
-        *("half the threads", "one op at a time", "no remapping"),
+        *("half the threads", "one op at a time"),
     ]
 
 
-def test_no_form_strips_what_would_answer_otherwise(tmp_path):
-    forms = forms_of("upscaling_marked", tmp_path)
+def test_no_variant_strips_what_would_answer_otherwise(tmp_path):
+    variants = variants_of("upscaling_marked", tmp_path)
     for kind in (STRIPPED, FOLDED):
         with pytest.raises(Unsuitable, match=r"would change this model's answers.*ResizeBilinear"):
-            forms.written(Form(kind))
+            variants.written(Variant(kind))
 
 
-def test_forms_carry_the_warnings_of_their_passes(tmp_path):
-    forms = forms_of("looking_up_marked", tmp_path)
+def test_variants_carry_the_warnings_of_their_passes(tmp_path):
+    variants = variants_of("looking_up_marked", tmp_path)
     for kind in (STRIPPED, FOLDED):
-        (warning,) = forms.written(Form(kind)).warnings
+        (warning,) = variants.written(Variant(kind)).warnings
         assert "an index out of range in GatherV2" in warning
 
 
 def test_compiled_layer_norm_is_right_without_xla_under_one_dnn(jvms, tmp_path):
-    forms = forms_of("attention", tmp_path)
+    variants = variants_of("attention", tmp_path)
     for kind in (IN_PARTS, WHOLE):
-        model = Copy(forms.written(Form(kind)).folder.path, "attention")
+        model = Copy(variants.written(Variant(kind)).folder.path, "attention")
         result = jvms.cpu(onednn=True).call(observe, model.folder, model.inputs, mode="OFF")
         model.check(result.outputs)
 

@@ -8,9 +8,9 @@ from support.models import assert_same
 from support.tuning import AMPLE_BUDGET, rig
 from testbed import driving
 from testbed.models import exported
-from tfxla import SizeRange, TfxlaError, Tuning, tune
-from tfxla.commands.tune.forms import CLUSTERED, WHOLE
+from tfxla import SizeRange, TfxlaError, Tuning, rewrite, tune
 from tfxla.commands.tune.lengths import trimmed_outputs
+from tfxla.commands.tune.variants import AS_SAVED, WHOLE
 from tfxla.jvm import driver
 from tfxla.model.plan import Length, ScaledOutput
 
@@ -26,14 +26,17 @@ def serve(folder, calls):
 def tuned(jvms, shared_children, tmp_path, monkeypatch):
     """Returns the report, and a function that loads the result and makes calls."""
 
-    def make(name, *, kinds=(), inputs=(), ranges=()):
+    def make(name, *, kinds=(), inputs=(), ranges=(), marked=False):
         rig(monkeypatch, *kinds)
         files = [tmp_path / f"{number}.npz" for number in range(len(inputs))]
         for file, x in zip(files, inputs, strict=True):
             np.savez(file, x=x)
         output = tmp_path / "tuned"
         settings = Tuning(inputs=files, ranges=ranges, budget=AMPLE_BUDGET)
-        report = tune(exported(name).folder, settings, output=output)
+        source = exported(name).folder
+        if marked:
+            rewrite(source, add=True, output=(source := tmp_path / "marked"), verify=False)
+        report = tune(source, settings, output=output)
         return report, lambda *calls: jvms.cpu().call(serve, output, calls)
 
     return make
@@ -93,8 +96,8 @@ def test_state_of_another_signature_is_untouched(tuned):
 
 def test_signatures_that_the_winner_compiles_get_the_buckets_that_suit_them(tuned):
     source = exported("twice_served")
-    report, call = tuned("twice_served", kinds=[CLUSTERED], ranges=[SizeRange(["x"], 0, 4, 5)])
-    assert (report.winner, list(report.plan.other_signatures)) == (CLUSTERED, ["int64_serving"])
+    report, call = tuned("twice_served", marked=True, ranges=[SizeRange(["x"], 0, 4, 5)])
+    assert (report.winner, list(report.plan.other_signatures)) == (AS_SAVED, ["int64_serving"])
     recompiling = [text for text in report.warnings if "size of" in text]
     assert recompiling == ["The signature centred compiles for each new size of x axis 0."]
     wide = {"x": source.inputs()["x"].astype(np.int64)}

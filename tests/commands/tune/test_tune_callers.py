@@ -8,11 +8,11 @@ from support.tuning import AMPLE_BUDGET, set_clock, try_only
 from tfxla import Tuning, tune
 from tfxla.commands.tune import runner, search
 from tfxla.commands.tune.candidates import Candidate, for_callers, variations_for_callers
-from tfxla.commands.tune.forms import AS_SAVED, FOLDED, Form
 from tfxla.commands.tune.merging import Merging, merging_for
 from tfxla.commands.tune.render import render
 from tfxla.commands.tune.settings import SizeRange
 from tfxla.commands.tune.traffic import VaryingAxis
+from tfxla.commands.tune.variants import AS_SAVED, FOLDED, Variant
 from tfxla.jvm.classpath import classpath
 from tfxla.jvm.driver import java, java_path
 from tfxla.jvm.process import JavaProcess
@@ -22,8 +22,8 @@ pytestmark = pytest.mark.usefixtures("shared_children")
 
 
 @pytest.fixture
-def brief_crowds(monkeypatch):
-    monkeypatch.setattr(runner, "_CROWD_SECONDS", (0, 0))
+def brief_load_tests(monkeypatch):
+    monkeypatch.setattr(runner, "_LOAD_TEST_SECONDS", (0, 0))
     monkeypatch.setattr(runner, "_JIT_ROUNDS", 0)
     monkeypatch.setattr(search, "variations_for_callers", lambda _: [])
     set_clock(monkeypatch, FOLDED)
@@ -34,7 +34,7 @@ def serve_with_nothing_but_load(folder, given):
         return arrays(model.call(inputs(given))), len(model.stats().batchSizes())
 
 
-@pytest.mark.usefixtures("brief_crowds")
+@pytest.mark.usefixtures("brief_load_tests")
 def test_the_plan_carries_merging_and_threads_and_loading_it_is_enough(
     models, tmp_path, monkeypatch
 ):
@@ -60,7 +60,7 @@ def test_the_plan_carries_merging_and_threads_and_loading_it_is_enough(
     assert plan.session.intra_op_threads == (plan.measured_on.cores <= callers)
 
 
-@pytest.mark.usefixtures("brief_crowds")
+@pytest.mark.usefixtures("brief_load_tests")
 def test_a_model_that_mixes_rows_is_tuned_without_merging(models, monkeypatch, cli):
     try_only(monkeypatch)
     folder = models("mixes_rows").folder
@@ -86,10 +86,10 @@ def test_more_callers_get_more_buckets_and_larger_batches(callers, rows, lengths
 
 def test_merging_threads_and_the_batch_are_each_varied():
     hardware, merging = Hardware("1.1.0", "CPU", "", 4), Merging(8)
-    best = for_callers(Candidate(Form(AS_SAVED)), hardware, 4, merging)
+    best = for_callers(Candidate(Variant(AS_SAVED)), hardware, 4, merging)
     assert [str(vary(best)) for vary in variations_for_callers(merging)] == [
         "as saved, one op at a time, one thread for each op",
         "as saved, one op at a time, merging up to 8 rows",
         "as saved, one op at a time, one thread for each op, merging up to 4 rows",
     ]
-    assert str(for_callers(Candidate(Form(AS_SAVED)), hardware, 3, None)) == "as saved"
+    assert str(for_callers(Candidate(Variant(AS_SAVED)), hardware, 3, None)) == "as saved"

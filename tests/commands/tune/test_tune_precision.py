@@ -1,4 +1,4 @@
-"""`tfxla tune --precision`, and the choice of a way for each layer."""
+"""`tfxla tune --precision`, and the choice of an algorithm for each layer."""
 
 import json
 import math
@@ -15,11 +15,11 @@ from testbed.models import exported
 from tfxla import Runtime, Tuning, tune
 from tfxla.commands.tune import by_layer, narrowing, search
 from tfxla.commands.tune.accuracy import split
-from tfxla.commands.tune.forms import FOLDED, Unsuitable
 from tfxla.commands.tune.narrowing import choose_layers
+from tfxla.commands.tune.variants import FOLDED, Unsuitable
 from tfxla.graph.signatures import TensorSpec
 from tfxla.jvm import driver
-from tfxla.passes.speed import ways
+from tfxla.passes.speed import algorithms
 
 pytestmark = pytest.mark.usefixtures("shared_children")
 
@@ -112,26 +112,27 @@ def test_layers_are_chosen_by_time_saved_for_error_made():
 
 
 def test_like_layers_choose_together_and_only_for_a_clear_gain():
-    times = {ways.PLAIN: {0: 10, 1: 10, 2: 10, 3: 10}, "other": {0: 11, 1: 5, 2: 9.9}}
-    chosen = by_layer.fastest_ways(times, ["a", "a", "b", "a"], ways.PLAIN)
+    times = {algorithms.PLAIN: {0: 10, 1: 10, 2: 10, 3: 10}, "other": {0: 11, 1: 5, 2: 9.9}}
+    chosen = by_layer.fastest_algorithms(times, ["a", "a", "b", "a"], algorithms.PLAIN)
     assert chosen == {0: "other", 1: "other"}
 
 
 @needs_one_dnn
-def test_ways_that_traces_favour_are_tried_together(monkeypatch):
-    real_study, real_choice = search.Search._by_layer, by_layer.fastest_ways
+def test_algorithms_that_traces_favour_are_tried_together(monkeypatch):
+    real_study, real_choice = search.Search._by_layer, by_layer.fastest_algorithms
     try_only(monkeypatch, FOLDED)
     set_clock(monkeypatch, FOLDED)
 
     def choose(times, *rest):
         assert all(micros > 0 for each in times.values() for micros in each.values())
         rigged = {
-            way: dict.fromkeys(it, 1 if way == "products" else 2) for way, it in times.items()
+            algorithm: dict.fromkeys(it, 1 if algorithm == "products" else 2)
+            for algorithm, it in times.items()
         }
         return real_choice(rigged, *rest)
 
     monkeypatch.setattr(search.Search, "_by_layer", real_study)
-    monkeypatch.setattr(by_layer, "fastest_ways", choose)
+    monkeypatch.setattr(by_layer, "fastest_algorithms", choose)
     monkeypatch.setattr(by_layer, "_FEWEST_ROUNDS", 1)
     last = tune(exported("layered").folder, Tuning(budget=AMPLE_BUDGET)).candidates[-1]
     assert (last.name, last.status) == ("folded, products in 14 layers", "timed")

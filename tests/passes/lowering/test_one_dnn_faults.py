@@ -5,16 +5,16 @@ import pytest
 
 from support.jvms import observe
 from support.models import nodes, read
-from support.passes import tuned_forms
+from support.passes import tuned_variants
 from support.platforms import needs_one_dnn
 from testbed.driving import run_model
 from testbed.models import exported
 from tfxla import rewrite
-from tfxla.commands.tune.forms import FOLDED, STRIPPED
+from tfxla.commands.tune.variants import FOLDED, STRIPPED
 from tfxla.graph.index import Graph
 from tfxla.model.schema import dtype_name
 from tfxla.passes.lowering.convolution import DEPTHWISE, Convolution
-from tfxla.passes.speed.ways import CACHED, PLAIN
+from tfxla.passes.speed.algorithms import CACHED, PLAIN
 
 
 def depthwise_widths(folder):
@@ -79,16 +79,16 @@ def test_an_empty_result_has_xlas_shape(jvms, models, release, first):
 
 @needs_one_dnn
 @pytest.mark.parametrize(
-    ("name", "form"),
+    ("name", "variant"),
     [
         *(("grouped_lines", it) for it in [(STRIPPED, PLAIN), (FOLDED, PLAIN), (FOLDED, CACHED)]),
         ("strided_line", (FOLDED, CACHED)),
     ],
 )
-def test_tuned_forms_keep_the_shape_of_an_empty_batch(
-    jvms, tmp_path_factory, shared_children, name, form
+def test_tuned_variants_keep_the_shape_of_an_empty_batch(
+    jvms, tmp_path_factory, shared_children, name, variant
 ):
-    model = tuned_forms(tmp_path_factory)(name, *form)
+    model = tuned_variants(tmp_path_factory)(name, *variant)
     expected = shapes(jvms.cpu(), exported(name).folder, 0, 11, 6)
     for java in (jvms.cpu(), jvms.cpu(onednn=True)):
         model.check(java.call(run_model, model.folder, model.inputs).outputs)

@@ -1,8 +1,8 @@
 import pytest
 
-from support.passes import tuned_forms
+from support.passes import tuned_variants
 
 
 @pytest.fixture(scope="module")
 def made(tmp_path_factory):
-    return tuned_forms(tmp_path_factory)
+    return tuned_variants(tmp_path_factory)

@@ -5,20 +5,20 @@ import pytest
 
 from support.jvms import observe
 from support.models import editing, nodes, ops, read
-from support.passes import tuned_forms
+from support.passes import tuned_variants
 from testbed.models import exported
 from tfxla import TfxlaError
-from tfxla.commands.tune.forms import FOLDED, IN_PARTS, WHOLE, Unsuitable
+from tfxla.commands.tune.variants import FOLDED, IN_PARTS, WHOLE, Unsuitable
 from tfxla.graph.index import Graph
 from tfxla.graph.marks import find_marks
-from tfxla.passes.speed.ways import CACHED, PLAIN
+from tfxla.passes.speed.algorithms import CACHED, PLAIN
 
 pytestmark = pytest.mark.usefixtures("shared_children")
 
 
 @pytest.mark.parametrize("kind", [FOLDED, IN_PARTS, WHOLE])
 @pytest.mark.parametrize("name", ["attention", "speech", "plain", "text", "flat", "vocabulary"])
-def test_form_keeps_the_answers(jvms, made, name, kind):
+def test_variant_keeps_the_answers(jvms, made, name, kind):
     model = made(name, kind)
     for onednn in (False, True):
         result = jvms.cpu(onednn=onednn).call(observe, model.folder, model.inputs)
@@ -38,8 +38,8 @@ def test_scales_and_shifts_fold_only_where_they_may(jvms, made, onednn):
 
 
 @pytest.mark.parametrize("release", ["0.4.0"])
-def test_oldest_release_runs_a_tuned_form(java, release, tmp_path_factory):
-    model = tuned_forms(tmp_path_factory, tf_java=release)("attention", IN_PARTS)
+def test_oldest_release_runs_a_tuned_variant(java, release, tmp_path_factory):
+    model = tuned_variants(tmp_path_factory, tf_java=release)("attention", IN_PARTS)
     model.check(java.call(observe, model.folder, model.inputs).outputs)
 
 

@@ -1,4 +1,4 @@
-"""Runs the model as it is, to learn its answers, its pace and where it can be padded."""
+"""Runs the model as it is, to learn its answers, its speed and where it can be padded."""
 
 import math
 import time
@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from tfxla.analysis.state import changes_state
-from tfxla.commands.tune import buckets, forms, in_child
+from tfxla.commands.tune import buckets, in_child, variants
 from tfxla.commands.tune.accuracy import Example
 from tfxla.commands.tune.candidates import Candidate
 from tfxla.commands.tune.merging import merging_for
@@ -48,9 +48,12 @@ def learn_baseline(
 ) -> Baseline:
     """Each guess is a set of calls."""
     problems = list[str]()
-    for kind in (forms.AS_SAVED, forms.STRIPPED):  # as saved, it may need an XLA that is missing
+    for kind in (
+        variants.AS_SAVED,
+        variants.STRIPPED,
+    ):  # as saved, it may need an XLA that is missing
         notes = [f"The model is compared as stripped, since it fails {why}" for why in problems[:1]]
-        candidate = Candidate(forms.Form(kind))
+        candidate = Candidate(variants.Variant(kind))
         try:
             running = runner.start(candidate, patience, {"TF_CPP_MIN_LOG_LEVEL": "0"})
         except Dropped as error:
@@ -178,7 +181,7 @@ def _with_callers(
     runner: CandidateRunner, running: RunningCandidate, traffic: Traffic, callers: int
 ) -> tuple[CandidateRunner, str | None]:
     """With the reason, if their calls cannot be merged. The Java library judges that too."""
-    workload = replace(runner.workload, callers=callers, crowd=traffic.crowd)
+    workload = replace(runner.workload, callers=callers, concurrent_calls=traffic.concurrent_calls)
     runner = replace(runner, workload=workload)
     if op := changes_state(runner.graph, runner.signature):
         return runner, f"the signature changes state, by {op}"

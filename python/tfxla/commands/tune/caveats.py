@@ -16,14 +16,14 @@ def of_search(verdict: Verdict) -> Iterator[str]:
     if untried := sum(report.problem == SPENT for report in verdict.reports):
         yield (
             f"The budget ran out with {untried} candidate(s) not timed. Each takes about "
-            f"{verdict.pace.per_candidate:.0f} s here, so raise --budget."
+            f"{verdict.estimates.per_candidate:.0f} s here, so raise --budget."
         )
     before, after = verdict.reports[0].p99, verdict.winner and verdict.winner.p99
     if before and after and after > _LONGER_TAIL * before:
         yield f"The winner answers more calls, but its p99 is {after / before:.1f} times as long."
-    if verdict.pace.is_busy:
+    if verdict.estimates.is_busy:
         yield (
-            f"The machine was busy: other work took {1 - verdict.pace.free_share:.0%} of its "
+            f"The machine was busy: other work took {1 - verdict.estimates.free_share:.0%} of its "
             "cores. The timings may not hold, so tune again while it is idle."
         )
 
@@ -36,9 +36,9 @@ def of_winner(
     if winner.uses_xla and (free := _without_buckets(runner, runner.signature, plan)):
         remedy = "" if no_buckets else " If those vary, tune with several --inputs or with --range."
         yield f"The winner compiles again for each other size of {free}.{remedy}"
-    form = winner.candidate.form
+    variant = winner.candidate.variant
     for name in runner.graph.signature_names():
-        compiled = runner.forms.compiled(form, name)
+        compiled = runner.variants.compiled(variant, name)
         if compiled and name != runner.signature and (free := _without_buckets(runner, name, plan)):
             yield f"The signature {name} compiles for each new size of {free}."
     if plan.needs:

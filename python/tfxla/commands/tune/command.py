@@ -11,12 +11,12 @@ from tfxla.commands.tune.accuracy import split
 from tfxla.commands.tune.baseline import learn_baseline, start_baseline, with_examples
 from tfxla.commands.tune.budget import Budget
 from tfxla.commands.tune.confirmation import RISK, confirm
-from tfxla.commands.tune.forms import Forms
 from tfxla.commands.tune.report import TuneReport
 from tfxla.commands.tune.runner import CandidateRunner
 from tfxla.commands.tune.search import Search
 from tfxla.commands.tune.settings import Tuning
 from tfxla.commands.tune.traffic import check_ranges
+from tfxla.commands.tune.variants import Variants
 from tfxla.graph.reading import read_model
 from tfxla.model.copying import check_destination, write_copy
 from tfxla.model.folder import ModelFolder, StrPath, opened
@@ -46,9 +46,9 @@ def _tune(folder: ModelFolder, settings: Tuning, output: Path | None) -> TuneRep
     hardware = settings.runtime.hardware()
     with temporary_folder() as scratch:
         budget = Budget(settings.budget)
-        forms = Forms(folder, saved, graph.tags, name, settings.runtime, scratch)
+        variants = Variants(folder, saved, graph.tags, name, settings.runtime, scratch)
         with ExitStack() as children:
-            runner = CandidateRunner(forms, settings.runtime, hardware, graph, name, children)
+            runner = CandidateRunner(variants, settings.runtime, hardware, graph, name, children)
             budget.log("running the model as it is")
             baseline = learn_baseline(
                 runner, guesses, settings.ranges, budget.first_patience, settings.callers
@@ -59,8 +59,8 @@ def _tune(folder: ModelFolder, settings: Tuning, output: Path | None) -> TuneRep
                 baseline = with_examples(baseline, first, settings, halves)
             verdict = confirm(baseline, Search(baseline, first, budget).run(), budget)
         runner, winner = baseline.runner, verdict.winner or first
-        plan, written = runner.plan(winner.candidate), forms.written(winner.candidate.form)
-        warnings = [*folder.notes, *forms.warnings, *written.warnings, *baseline.warnings]
+        plan, written = runner.plan(winner.candidate), variants.written(winner.candidate.variant)
+        warnings = [*folder.notes, *variants.warnings, *written.warnings, *baseline.warnings]
         warnings += [*verdict.warnings, *caveats.of_search(verdict)]
         warnings += caveats.of_winner(runner, winner, plan, baseline.no_buckets)
         if folder.plan.exists():

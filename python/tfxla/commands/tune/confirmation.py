@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from tfxla.commands.tune.baseline import Baseline
 from tfxla.commands.tune.budget import Budget
 from tfxla.commands.tune.candidates import Candidate
-from tfxla.commands.tune.forms import AS_SAVED
-from tfxla.commands.tune.pace import Pace
+from tfxla.commands.tune.estimates import Estimates
 from tfxla.commands.tune.report import CandidateReport
 from tfxla.commands.tune.runner import Dropped, RunningCandidate, dropped
 from tfxla.commands.tune.search import Standings
 from tfxla.commands.tune.siblings import Siblings
+from tfxla.commands.tune.variants import AS_SAVED
 from tfxla.errors import TfxlaError
 from tfxla.running.paired_timing import PairedTiming, time_pair
 
@@ -21,7 +21,7 @@ RISK = 0.025
 @dataclass(frozen=True)
 class Verdict:
     reports: tuple[CandidateReport, ...]
-    pace: Pace
+    estimates: Estimates
     warnings: Sequence[str] = ()
     winner: RunningCandidate | None = None
     """None where the baseline stays."""
@@ -33,23 +33,23 @@ def confirm(baseline: Baseline, standings: Standings, budget: Budget) -> Verdict
 
     It need not be the faster if it is clearly the smaller, or if the baseline is oversized.
     """
-    reports, pace = dict(standings.reports), standings.pace
+    reports, estimates = dict(standings.reports), standings.estimates
     is_oversized = standings.first.megabytes > baseline.max_memory
     for finalist in standings.finalists:
         candidate = finalist.candidate
         budget.log(f"confirming {candidate}")
-        pace = pace.with_machine_checked()
+        estimates = estimates.with_machine_checked()
         try:
-            timing, warnings = _rerun(baseline, candidate, pace)
+            timing, warnings = _rerun(baseline, candidate, estimates)
         except (Dropped, TfxlaError) as error:
             problem = f"on confirming it, with oneDNN on and off: {dropped(error)}"
             reports[candidate] = CandidateReport(str(candidate), dropped(error).status, problem)
             continue
         is_smaller = finalist.is_clearly_smaller(standings.first) and not timing.is_lost(RISK)
         if timing.is_won(RISK) or is_smaller or is_oversized:
-            return Verdict(tuple(reports.values()), pace, warnings, finalist, timing)
+            return Verdict(tuple(reports.values()), estimates, warnings, finalist, timing)
         noise = f"In a fresh run, the gain of {candidate} was within the noise."
-        return Verdict(tuple(reports.values()), pace, [noise])
+        return Verdict(tuple(reports.values()), estimates, [noise])
     if is_oversized:
         raise TfxlaError(
             f"No candidate runs within --max-memory {baseline.max_memory:g}, which counts the "
@@ -57,20 +57,24 @@ def confirm(baseline: Baseline, standings: Standings, budget: Budget) -> Verdict
             "Raise it, or try --precision int8 or a larger --budget.",
             [f"{it.name}: {it.problem}" for it in reports.values() if it.problem],
         )
-    return Verdict(tuple(reports.values()), pace)
+    return Verdict(tuple(reports.values()), estimates)
 
 
-def _rerun(baseline: Baseline, candidate: Candidate, pace: Pace) -> tuple[PairedTiming, list[str]]:
+def _rerun(
+    baseline: Baseline, candidate: Candidate, estimates: Estimates
+) -> tuple[PairedTiming, list[str]]:
     runner = baseline.runner
-    if candidate.form.kind != AS_SAVED:
+    if candidate.variant.kind != AS_SAVED:
         # Another machine may differ in oneDNN, whose fusions are sometimes wrong.
-        runner.start(candidate.with_other_one_dnn(baseline.one_dnn), pace.patience).java.close()
+        runner.start(
+            candidate.with_other_one_dnn(baseline.one_dnn), estimates.patience
+        ).java.close()
     with (
-        (first := runner.start(baseline.candidate, pace.patience)).java,
-        (last := runner.start(candidate, pace.patience)).java,
+        (first := runner.start(baseline.candidate, estimates.patience)).java,
+        (last := runner.start(candidate, estimates.patience)).java,
     ):
         siblings = Siblings(runner.graph, runner.signature, runner.workload.calls[0])
         # Only the Session's mixed precision narrows the other signatures too.
         held_as = candidate if candidate.session.mixed_precision else baseline.candidate
         warnings = list(siblings.compare(first, last, runner.tolerances(held_as)))
-        return time_pair(first.burst, last.burst, pace.final_timing, hurry=False), warnings
+        return time_pair(first.burst, last.burst, estimates.final_timing, hurry=False), warnings

@@ -4,12 +4,11 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-import jpype
 import numpy as np
 
 from tfxla.commands.tune.lengths import Shapes
 from tfxla.errors import TfxlaError
-from tfxla.jvm.driver import Arrays, call_hidden, java, java_path
+from tfxla.jvm.driver import Arrays, bridge, java, java_path
 from tfxla.passes.speed.layers import layer_named_in
 from tfxla.running.served import Loaded
 
@@ -21,21 +20,16 @@ def require_no_fallback(it: Loaded) -> None:
 
 def output_shapes(it: Loaded, inputs: Arrays) -> Shapes:
     """It does not compile for these inputs."""
-    with (
-        it.tensors(inputs) as fed,
-        call_hidden(it.model.xla_model, "runUnrecorded", it.signature, fed) as result,
-    ):
-        return {
-            name: tuple(map(int, result.get(name).shape().asArray())) for name in result.names()
-        }
+    with it.tensors(inputs) as fed:
+        shapes = bridge().outputShapes(it.model.xla_model, it.signature, fed)
+    return {name: tuple(map(int, shape)) for name, shape in shapes.items()}
 
 
 def time_callers(it: Loaded, callers: int, seconds: float) -> tuple[float, float]:
     """The seconds from one answer to the next, and the 99th percentile of a call's."""
     calls = java("java.util.ArrayList")(it.fed)
-    arguments = (it.signature, calls, jpype.JInt(callers), float(seconds))
-    crowd = call_hidden(it.model.xla_model, "timeCallers", *arguments)
-    return crowd.seconds / len(crowd.calls), float(np.percentile(np.array(crowd.calls), 99))
+    test = bridge().loadTest(it.model.xla_model, it.signature, calls, callers, float(seconds))
+    return test.seconds / len(test.calls), float(np.percentile(np.array(test.calls), 99))
 
 
 def time_layers(it: Loaded) -> Counter[int | None]:
@@ -54,4 +48,4 @@ def check_padding(it: Loaded, folder: Path, samples: Sequence[Arrays], siblings:
         for sample in samples:
             with it.tensors(sample, name) as fed:
                 options = options.warmUp(fed)
-    call_hidden(options.build(), "checkPadding", path)
+    bridge().checkPadding(options.build(), path)

@@ -7,12 +7,12 @@ import numpy as np
 
 from tfxla.commands.tune.accuracy import Example, accuracy_on
 from tfxla.commands.tune.candidates import Candidate, narrow_candidates
-from tfxla.commands.tune.forms import Unsuitable
 from tfxla.commands.tune.in_child import time_layers
 from tfxla.commands.tune.runner import CandidateRunner
+from tfxla.commands.tune.variants import Unsuitable
 from tfxla.jvm.driver import Arrays
 from tfxla.model.plan import Hardware
-from tfxla.passes.speed import ways
+from tfxla.passes.speed import algorithms
 from tfxla.passes.speed.layers import Layer
 
 # Other inputs have other errors, so the choice aims below the bound, and lower if that fails.
@@ -25,10 +25,10 @@ Error = Callable[[Collection[int]], float]
 
 
 def require_hardware(precision: str, hardware: Hardware) -> None:
-    device = "GPU" if precision == ways.F16 else "CPU"
+    device = "GPU" if precision == algorithms.F16 else "CPU"
     if hardware.device != device:
         raise Unsuitable(f"it is for a {device}, and this run uses a {hardware.device}")
-    if lacking := set(ways.needs_of([precision])) - set(hardware.features):
+    if lacking := set(algorithms.needs_of([precision])) - set(hardware.features):
         raise Unsuitable(f"this CPU or this TensorFlow has no {', '.join(lacking)}")
 
 
@@ -37,16 +37,16 @@ def candidates_within_bound(runner: CandidateRunner, patience: float) -> list[Ca
     narrow = runner.workload.narrow
     assert narrow
     require_hardware(narrow.precision, runner.hardware)
-    layers, way = runner.forms.layers, ways.narrowing(narrow.precision)
-    suited = [n for n, layer in enumerate(layers) if _is_large(layer) and way(layer)]
+    layers, algorithm = runner.variants.layers, algorithms.narrowing(narrow.precision)
+    suited = [n for n, layer in enumerate(layers) if _is_large(layer) and algorithm(layer)]
     if not suited:
         raise Unsuitable("it has no layer that is large enough to gain")
     like = narrow_candidates(narrow.precision, [])[-1]
     with runner.child_for(like, patience) as java:
-        model = runner.bundle(java, runner.forms.switchable(narrow.precision), like)
+        model = runner.bundle(java, runner.variants.switchable(narrow.precision), like)
 
         def masked(call: Arrays, chosen: Collection[int]) -> Arrays:
-            return {**call, ways.MASK: np.isin(range(len(layers)), list(chosen))}
+            return {**call, algorithms.MASK: np.isin(range(len(layers)), list(chosen))}
 
         def error_on(examples: Sequence[Example]) -> Error:
             return lambda chosen: max(

@@ -8,7 +8,7 @@ from tfxla.commands.tune.chart import Bar, bar_chart
 from tfxla.commands.tune.report import Accuracy, CandidateReport, TuneReport
 
 _COLUMNS = ("Speed-up", "Call, ms", "Load, s", "Memory, MB")
-_CROWD_COLUMNS = ("Speed-up", "Calls a second", "p99, ms", "Load, s", "Memory, MB")
+_COLUMNS_FOR_CALLERS = ("Speed-up", "Calls a second", "p99, ms", "Load, s", "Memory, MB")
 _STYLE = """
 body { font: 15px/1.5 sans-serif; max-width: 62em; margin: 2em auto; padding: 0 1em }
 h1, p, td { overflow-wrap: anywhere } h1 { font-size: 1.3em } svg { max-width: 100% }
@@ -51,7 +51,7 @@ def _accuracy(it: Accuracy) -> str:
 
 
 def _columns(report: TuneReport) -> tuple[str, ...]:
-    return _CROWD_COLUMNS if report.plan.callers > 1 else _COLUMNS
+    return _COLUMNS_FOR_CALLERS if report.plan.callers > 1 else _COLUMNS
 
 
 def _cells(it: CandidateReport) -> tuple[str, ...]:

@@ -13,11 +13,11 @@ import numpy as np
 
 from tfxla.commands.tune.accuracy import Example, accuracy_on
 from tfxla.commands.tune.candidates import Candidate
-from tfxla.commands.tune.forms import AS_SAVED, CLUSTERED, Form, Forms, Unsuitable, Written
 from tfxla.commands.tune.in_child import output_shapes, require_no_fallback, time_callers
 from tfxla.commands.tune.lengths import Shapes
 from tfxla.commands.tune.merging import MAX_WAIT_US, Merging
 from tfxla.commands.tune.report import Accuracy
+from tfxla.commands.tune.variants import AS_SAVED, Unsuitable, Variant, Variants, Written
 from tfxla.errors import TfxlaError
 from tfxla.graph.index import Graph
 from tfxla.graph.reach import Reach
@@ -28,13 +28,13 @@ from tfxla.jvm.process import JavaProcess, LimitReached, most_memory, reason
 from tfxla.jvm.runtime import Runtime
 from tfxla.model.plan import AxisBuckets, Hardware, Plan, Precision, WarmUpInput
 from tfxla.model.schema import ConfigProto, dtype_constant
-from tfxla.passes.speed import ways
+from tfxla.passes.speed import algorithms
 from tfxla.running.comparison import Outputs, Tolerances, differences, multiplies_floats
 from tfxla.running.served import ServedModel, input_types
 
 _BURST_SECONDS = 0.06
 _CALLS_TO_CLUSTER = 3
-_CALLS_PER_CALLER, _CROWD_SECONDS = 4, (0.15, 1)
+_CALLS_PER_CALLER, _LOAD_TEST_SECONDS = 4, (0.15, 1)
 # The JIT needs pauses in which the callers leave it a core.
 _JIT_ROUNDS, _JIT_PAUSE = 12, 0.15
 _JAVA_MATTERS_BELOW = 0.002
@@ -70,7 +70,7 @@ class Workload:
     alike: Sequence[str] = ()
     """The other signatures that these buckets suit."""
     callers: int = 1
-    crowd: Sequence[Arrays] = ()
+    concurrent_calls: Sequence[Arrays] = ()
     """What they call with, if there are several."""
     merging: Merging | None = None
     """What to try first, if their calls can be merged."""
@@ -94,7 +94,7 @@ class RunningCandidate:
     """Resident, once it could be timed."""
     accuracy: Sequence[Accuracy] = ()
     """If it is narrow."""
-    _crowds: list[tuple[float, float]] = field(default_factory=list)
+    _load_tests: list[tuple[float, float]] = field(default_factory=list)
     """What `time_callers` gave for each burst."""
 
     @property
@@ -116,14 +116,14 @@ class RunningCandidate:
         self.model.apply(require_no_fallback)
         return uses_xla
 
-    def prepare_crowd(self, calls: Sequence[Arrays]) -> None:
+    def prepare_load_test(self, calls: Sequence[Arrays]) -> None:
         """Readies `burst` for several callers."""
         self.model.feed(*calls).time()
         for _ in range(_JIT_ROUNDS):
             if self.burst() > _JAVA_MATTERS_BELOW:
                 break
             time.sleep(_JIT_PAUSE)
-        del self._crowds[:-1]
+        del self._load_tests[:-1]
         self.model.apply(require_no_fallback)
 
     def burst(self) -> float:
@@ -133,10 +133,12 @@ class RunningCandidate:
         """
         if self.callers == 1:
             return float(np.median(self.model.time(_BURST_SECONDS).mean(1)))
-        wanted = _CALLS_PER_CALLER * self.callers * self._crowds[-1][0] if self._crowds else 0
-        seconds = float(np.clip(wanted, *_CROWD_SECONDS))
-        self._crowds.append(self.model.apply(time_callers, self.callers, seconds))
-        return self._crowds[-1][0]
+        wanted = (
+            _CALLS_PER_CALLER * self.callers * self._load_tests[-1][0] if self._load_tests else 0
+        )
+        seconds = float(np.clip(wanted, *_LOAD_TEST_SECONDS))
+        self._load_tests.append(self.model.apply(time_callers, self.callers, seconds))
+        return self._load_tests[-1][0]
 
     def is_clearly_smaller(self, other: "RunningCandidate") -> bool:
         return self.megabytes < min(_SMALLER * other.megabytes, other.megabytes - _SMALLER_BY_MB)
@@ -144,12 +146,12 @@ class RunningCandidate:
     @property
     def p99(self) -> float | None:
         """Of a call's seconds, if there are several callers."""
-        return statistics.median(p99 for _, p99 in self._crowds) if self._crowds else None
+        return statistics.median(p99 for _, p99 in self._load_tests) if self._load_tests else None
 
 
 @dataclass(frozen=True)
 class CandidateRunner:
-    forms: Forms
+    variants: Variants
     runtime: Runtime
     hardware: Hardware
     graph: Graph
@@ -159,7 +161,7 @@ class CandidateRunner:
     workload: Workload = Workload()
 
     def tolerances(self, candidate: Candidate) -> Tolerances:
-        narrow = self.workload.narrow if candidate.form.precision else None
+        narrow = self.workload.narrow if candidate.variant.precision else None
         gpu = self.hardware.device == "GPU"
         tf32 = gpu and multiplies_floats(Reach.of_signature(self.graph, self.signature).sites)
         return Tolerances(gpu=gpu, max_error=narrow.bound if narrow else None, tf32=tf32)
@@ -168,23 +170,25 @@ class CandidateRunner:
         """By default it pads those siblings that the candidate compiles. Warm-up costs time."""
         if siblings is None:
             alike = self.workload.alike if any(self.workload.buckets) else ()
-            siblings = [name for name in alike if self.forms.compiled(candidate.form, name)]
-        merging, narrow = candidate.merging, candidate.form.precision and self.workload.narrow
+            siblings = [name for name in alike if self.variants.compiled(candidate.variant, name)]
+        merging, narrow = candidate.merging, candidate.variant.precision and self.workload.narrow
+        batches, axes = merging.buckets if merging else self.workload.buckets
         return Plan(
-            self.forms.written(candidate.form).digest,
-            self.hardware,
-            self.graph.tags,
-            "AUTO" if candidate.form.kind == CLUSTERED else "AS_SAVED",
-            candidate.session,
-            candidate.process,
-            *(merging.buckets if merging else self.workload.buckets),
-            self._warm_up(self.signature),
-            self.signature,
-            {name: self._warm_up(name) for name in siblings},
-            self.workload.callers,
-            MAX_WAIT_US if merging else None,
-            Precision(narrow.precision, round(narrow.bound * 1e6)) if narrow else None,
-            ways.needs_of(candidate.form.all_ways),
+            graph=self.variants.written(candidate.variant).digest,
+            measured_on=self.hardware,
+            tags=self.graph.tags,
+            mode="AS_SAVED",
+            session=candidate.session,
+            process=candidate.process,
+            batch_buckets=batches,
+            axis_buckets=axes,
+            warm_up=self._warm_up(self.signature),
+            signature=self.signature,
+            other_signatures={name: self._warm_up(name) for name in siblings},
+            callers=self.workload.callers,
+            max_wait_us=MAX_WAIT_US if merging else None,
+            precision=Precision(narrow.precision, round(narrow.bound * 1e6)) if narrow else None,
+            needs=algorithms.needs_of(candidate.variant.all_algorithms),
         )
 
     def _warm_up(self, signature: str) -> tuple[dict[str, WarmUpInput], ...]:
@@ -201,7 +205,7 @@ class CandidateRunner:
             plan = self.plan(candidate, siblings)
         except Unsuitable as error:
             raise dropped(error) from error
-        folder = self.forms.written(candidate.form).folder
+        folder = self.variants.written(candidate.variant).folder
         folder.plan.write_bytes(plan.to_bytes())
         return folder.path
 
@@ -220,11 +224,11 @@ class CandidateRunner:
                 if problem := next(self.differences(it), None):
                     raise Dropped("different", problem)
                 uses_xla = it.prepare(self.workload.calls)
-                if candidate.form.compiles and not uses_xla:
+                if candidate.variant.compiles and not uses_xla:
                     raise Dropped("skipped", "a traced call ran nothing that XLA compiled")
-                if self.workload.crowd:
+                if self.workload.concurrent_calls:
                     it = replace(it, callers=self.workload.callers)
-                    it.prepare_crowd(self.workload.crowd)
+                    it.prepare_load_test(self.workload.concurrent_calls)
                 it = replace(it, megabytes=java.resident_bytes() / 1e6, accuracy=self._accuracy(it))
                 self.children.push(on_failure.pop_all())
         except TfxlaError as error:
@@ -234,7 +238,7 @@ class CandidateRunner:
     def child_for(self, candidate: Candidate, patience: float) -> JavaProcess:
         """With its flags, and no model yet."""
         java = self.runtime.start(
-            patience, planned=self.planned(replace(candidate, form=Form(AS_SAVED)))
+            patience, planned=self.planned(replace(candidate, variant=Variant(AS_SAVED)))
         )
         java.memory_limit = most_memory() / 2
         return java
@@ -253,7 +257,7 @@ class CandidateRunner:
 
     def _accuracy(self, running: RunningCandidate) -> Sequence[Accuracy]:
         narrow = self.workload.narrow
-        if not narrow or not running.candidate.form.precision:
+        if not narrow or not running.candidate.variant.precision:
             return ()
         found = accuracy_on(narrow.confirming, running.answer)
         for it in (it for it in found if it.error > narrow.bound):

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from tfxla.commands.tune.baseline import Baseline
 from tfxla.commands.tune.budget import Budget
-from tfxla.commands.tune.by_layer import with_ways_chosen
+from tfxla.commands.tune.by_layer import with_algorithms_chosen
 from tfxla.commands.tune.candidates import (
     Candidate,
     first_candidates,
@@ -15,11 +15,11 @@ from tfxla.commands.tune.candidates import (
     variations,
     variations_for_callers,
 )
-from tfxla.commands.tune.forms import FOLDED, IN_PARTS, Form, Unsuitable
+from tfxla.commands.tune.estimates import Estimates
 from tfxla.commands.tune.narrowing import candidates_within_bound
-from tfxla.commands.tune.pace import Pace
 from tfxla.commands.tune.report import CandidateReport
 from tfxla.commands.tune.runner import Dropped, RunningCandidate, dropped
+from tfxla.commands.tune.variants import FOLDED, IN_PARTS, Unsuitable, Variant
 from tfxla.errors import TfxlaError
 from tfxla.model.plan import ProcessSettings
 from tfxla.running.paired_timing import NOISE, time_pair
@@ -35,7 +35,7 @@ class Standings:
     reports: Mapping[Candidate, CandidateReport]
     finalists: Sequence[RunningCandidate]
     """Those that seemed faster than the baseline, the best first. Their children have ended."""
-    pace: Pace
+    estimates: Estimates
     first: RunningCandidate
 
 
@@ -49,7 +49,7 @@ class Search:
         merging = self._runner.workload.merging
         batches, axes = merging.buckets if merging else self._runner.workload.buckets
         shapes = math.prod(len(axis.buckets) for axis in axes) * max(len(batches), 1)
-        self._pace = Pace(
+        self._estimates = Estimates(
             budget.total,
             self._runner.hardware.cores,
             start=first.start,
@@ -67,7 +67,7 @@ class Search:
             except Dropped as error:
                 self._drop(candidate, error)
         self._leaders[-1].java.close()
-        return Standings(self._reports, self._finalists(), self._pace, self._leaders[0])
+        return Standings(self._reports, self._finalists(), self._estimates, self._leaders[0])
 
     def _finalists(self) -> list[RunningCandidate]:
         """The leaders from last to first, and then the others that seemed to gain."""
@@ -98,19 +98,22 @@ class Search:
         if not narrow:
             return ()
         return self._study(
-            narrow.precision, lambda: candidates_within_bound(self._runner, self._pace.patience)
+            narrow.precision,
+            lambda: candidates_within_bound(self._runner, self._estimates.patience),
         )
 
     def _by_layer(self) -> Sequence[Candidate]:
         """On the fastest version whose layers run on TensorFlow's kernels."""
-        suited = [it for it in self._timed if it.form.kind in (FOLDED, IN_PARTS)]
+        suited = [it for it in self._timed if it.variant.kind in (FOLDED, IN_PARTS)]
         if not suited or self._runner.hardware.device != "CPU":
             return ()
-        leader, pace = self._leaders[-1].candidate, self._pace
+        leader, estimates = self._leaders[-1].candidate, self._estimates
         best = max(suited, key=lambda it: (it == leader, self._reports[it].speed_up))
         return self._study(
-            "a way for each layer",
-            lambda: [with_ways_chosen(best, self._runner, 2 * pace.timing, pace.patience)],
+            "an algorithm for each layer",
+            lambda: [
+                with_algorithms_chosen(best, self._runner, 2 * estimates.timing, estimates.patience)
+            ],
         )
 
     def _study(self, name: str, find: Callable[[], Sequence[Candidate]]) -> Sequence[Candidate]:
@@ -120,16 +123,16 @@ class Search:
             self._budget.log(f"studying {name}")
             return find()
         except (Dropped, Unsuitable, TfxlaError) as error:
-            self._drop(Candidate(Form(name)), dropped(error))
+            self._drop(Candidate(Variant(name)), dropped(error))
             return ()
 
     def _time_against_leader(self, candidate: Candidate) -> None:
-        if candidate.form.compiles and self._baseline.no_buckets:
+        if candidate.variant.compiles and self._baseline.no_buckets:
             raise Dropped("skipped", "without buckets, each size would compile")
         leader = self._leaders[-1]
         challenger = self._start(candidate)
         try:
-            result = time_pair(leader.burst, challenger.burst, self._pace.timing, hurry=True)
+            result = time_pair(leader.burst, challenger.burst, self._estimates.timing, hurry=True)
         except TfxlaError as error:
             is_leaders_fault = not leader.java.is_alive
             challenger.java.close()
@@ -139,7 +142,7 @@ class Search:
                 raise
             self._drop(self._leaders.pop().candidate, dropped(error))
             former = self._leaders.pop().candidate
-            self._leaders.append(self._runner.restart(former, self._pace.patience))
+            self._leaders.append(self._runner.restart(former, self._estimates.patience))
             self._time_against_leader(candidate)
             return
         self._note(challenger, result.ratio * (self._reports[leader.candidate].speed_up or 1))
@@ -157,17 +160,17 @@ class Search:
         """The seconds to spare. Some are kept back only once there is something to confirm."""
         spare = self._budget.left
         for best in self._finalists()[:1]:
-            spare -= self._leaders[0].start + 2 * best.start + self._pace.final_timing
-        if spare <= (self._pace.per_candidate / 2 if len(self._timed) > 1 else 0):
+            spare -= self._leaders[0].start + 2 * best.start + self._estimates.final_timing
+        if spare <= (self._estimates.per_candidate / 2 if len(self._timed) > 1 else 0):
             raise Dropped("skipped", SPENT)
         return spare
 
     def _start(self, candidate: Candidate) -> RunningCandidate:
         spare = self._require_time()
         self._budget.log(f"trying {candidate}")
-        self._pace = self._pace.with_machine_checked()
-        patience = self._pace.patience
-        allowed = min(patience, spare + self._pace.per_candidate)
+        self._estimates = self._estimates.with_machine_checked()
+        patience = self._estimates.patience
+        allowed = min(patience, spare + self._estimates.per_candidate)
         try:
             challenger = self._runner.start(candidate, allowed)
         except Dropped as error:
@@ -178,7 +181,9 @@ class Search:
             challenger.java.close()
             raise Dropped("oversized", f"it takes {challenger.megabytes:.0f} MB")
         challenger.java.timeout = patience
-        self._pace = replace(self._pace, start=max(self._pace.start, challenger.start))
+        self._estimates = replace(
+            self._estimates, start=max(self._estimates.start, challenger.start)
+        )
         return challenger
 
     def _drop(self, candidate: Candidate, error: Dropped) -> None:
@@ -186,16 +191,15 @@ class Search:
         self._reports[candidate] = CandidateReport(str(candidate), error.status, str(error))
 
     def _note(self, it: RunningCandidate, speed_up: float) -> None:
-        call = self._pace.call / speed_up  # its own time would show the machine's drift
+        call = self._estimates.call / speed_up  # its own time would show the machine's drift
         self._timed[it.candidate] = it
         self._reports[it.candidate] = CandidateReport(
             str(it.candidate),
             "timed",
-            None,
-            it.model.load_seconds,
-            call,
-            speed_up,
-            it.megabytes,
-            it.p99,
-            max((each.error for each in it.accuracy), default=None),
+            load=it.model.load_seconds,
+            call=call,
+            speed_up=speed_up,
+            resident_mb=it.megabytes,
+            p99=it.p99,
+            error=max((each.error for each in it.accuracy), default=None),
         )

@@ -1,4 +1,4 @@
-"""The signatures beside the tuned one. A form or a mode changes how they run too."""
+"""The signatures beside the tuned one. A variant or a mode changes how they run too."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

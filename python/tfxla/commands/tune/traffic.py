@@ -14,7 +14,7 @@ from tfxla.jvm.driver import Arrays
 
 _MOST_SIZES = 128
 _MOST_CALLS = 6
-_MOST_CROWD_CALLS = 32
+_MOST_CONCURRENT_CALLS = 32
 _MOST_ELEMENTS = 1 << 28
 
 
@@ -45,7 +45,7 @@ class Traffic:
     calls: tuple[Arrays, ...]
     """A few, from small to large, to time and to compare answers on."""
     axes: tuple[VaryingAxis, ...]
-    crowd: tuple[Arrays, ...] = ()
+    concurrent_calls: tuple[Arrays, ...] = ()
     """For many callers. With only a few sizes, their calls would merge too well."""
 
 
@@ -80,9 +80,9 @@ def traffic_of(given: Sequence[Arrays], ranges: Sequence[SizeRange], callers: in
     seen = [VaryingAxis(tuple(uses), tuple(sorted(sizes))) for sizes, uses in tied.items()]
 
     few = min(max(len(given), 4 if ranged else 1), _MOST_CALLS)
-    many = _MOST_CROWD_CALLS if ranged else min(len(given), _MOST_CROWD_CALLS)
-    crowd = _spread(given, ranged, many) if callers > 1 else ()
-    return Traffic(_spread(given, ranged, few), (*seen, *ranged), crowd)
+    many = _MOST_CONCURRENT_CALLS if ranged else min(len(given), _MOST_CONCURRENT_CALLS)
+    concurrent_calls = _spread(given, ranged, many) if callers > 1 else ()
+    return Traffic(_spread(given, ranged, few), (*seen, *ranged), concurrent_calls)
 
 
 def _spread(

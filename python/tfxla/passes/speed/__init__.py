@@ -1,4 +1,4 @@
-"""Rewrites of one signature that `tfxla tune` tries for speed. Only narrow ways change answers."""
+"""Rewrites of one signature that `tfxla tune` tries for speed. Only narrow ones change answers."""
 
 from tfxla.graph.index import Graph
 from tfxla.passes.speed import empty_results, folding, merging, tidying

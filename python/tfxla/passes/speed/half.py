@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 from tfxla.graph import attrs
 from tfxla.passes.lowering.pinning import PIN
 from tfxla.passes.speed.flow import FLOAT32, Value, constant, copy_of, make
-from tfxla.passes.speed.layers import Layer, Way
+from tfxla.passes.speed.layers import Algorithm, Layer
 
 
-def between_casts(dtype: str) -> Way:
+def between_casts(dtype: str) -> Algorithm:
     """Its weights are stored narrow. The bias is added in float32."""
     narrow = attrs.DType(dtype)
 

@@ -49,12 +49,12 @@ class Layer:
         return self.finish(self.linear.build())
 
     def ops_up_to(self, end: Value) -> list[Op]:
-        """Those that a way has made for it, but no constants, which may be shared."""
+        """Those that an algorithm has made for it, but no constants, which may be shared."""
         given = {it.op for it in (self.input, self.residual) if it}
         return [op for op in in_order([end.op], without=given) if op.inputs]
 
 
-Way = Callable[[Layer], Value | None]
+Algorithm = Callable[[Layer], Value | None]
 """Computes a layer otherwise, if it can."""
 
 
@@ -69,8 +69,8 @@ def layers_of(flow: Flow) -> list[Layer]:
     return [found.layer for found in _find(flow).values()]
 
 
-def rebuild(flow: Flow, ways: Sequence[Way]) -> None:
-    """With one way for each of `layers_of`. `layer_named_in` knows the new ops by their names."""
+def rebuild(flow: Flow, algorithms: Sequence[Algorithm]) -> None:
+    """With one algorithm for each of `layers_of`. `layer_named_in` knows the new ops' names."""
     places = {end: (position, it) for position, (end, it) in enumerate(_find(flow).items())}
 
     def rule(value: Value, _: Flow) -> Value | None:
@@ -78,7 +78,7 @@ def rebuild(flow: Flow, ways: Sequence[Way]) -> None:
             return None
         position, found = places[value]
         layer = found.layer
-        new = ways[position](layer) or layer.build()
+        new = algorithms[position](layer) or layer.build()
         for op in layer.ops_up_to(new):
             op.node.name = f"tfxla_layer{position}/{op.node.op}"
         for reshape in found.reshapes:

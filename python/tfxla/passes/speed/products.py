@@ -2,19 +2,19 @@
 
 from tfxla.graph import attrs
 from tfxla.passes.speed.flow import INT32, Value, constant, make
-from tfxla.passes.speed.layers import Layer, Way
+from tfxla.passes.speed.layers import Algorithm, Layer
 from tfxla.passes.speed.linear import Linear
 
 _WIDEST_WINDOW = 3
 
 
-def as_dense(way: Way) -> Way:
-    """`way` then computes that dense layer."""
+def as_dense(algorithm: Algorithm) -> Algorithm:
+    """`algorithm` then computes that dense layer."""
 
     def rewrite(layer: Layer) -> Value | None:
         conv, weights = layer.linear.product, layer.linear.weights
         if conv.kind == "MatMul":
-            return way(layer)
+            return algorithm(layer)
         windows = _windows(layer.linear) if conv.kind == "Conv2D" else None
         if windows is None:
             return None
@@ -23,7 +23,7 @@ def as_dense(way: Way) -> Way:
         product = make("MatMul", conv, rows, shape=(-1, matrix.shape[1]))
         product.inputs.append(constant("weights", matrix))
         late = layer.addition is not None
-        dense = way(
+        dense = algorithm(
             Layer(
                 Linear(product, matrix, layer.linear.bias),
                 activation=None if late else layer.activation,

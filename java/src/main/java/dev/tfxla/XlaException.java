@@ -1,6 +1,6 @@
 package dev.tfxla;
 
-import dev.tfxla.internal.Failure;
+import java.util.Locale;
 
 /**
  * A refusal or failure. The message gives the cause and the next step, and {@link #kind} sorts it.
@@ -33,14 +33,20 @@ public final class XlaException extends RuntimeException {
     /** Too many calls are waiting. This one did not run, and can be tried again. */
     QUEUE_FULL;
 
-    static {
-      Failure.makeWith(XlaException::new);
+    /**
+     * An exception of this kind, with a message as from {@code String.format}. If the last argument
+     * is a Throwable, it is the cause, and the format need not use it.
+     */
+    public XlaException exception(String format, Object... arguments) {
+      Object last = arguments.length == 0 ? null : arguments[arguments.length - 1];
+      Throwable cause = last instanceof Throwable ? (Throwable) last : null;
+      return new XlaException(this, String.format(Locale.ROOT, format, arguments), cause);
     }
   }
 
   private final Kind kind;
 
-  XlaException(Kind kind, String message, Throwable cause) {
+  private XlaException(Kind kind, String message, Throwable cause) {
     super(message, cause);
     this.kind = kind;
   }

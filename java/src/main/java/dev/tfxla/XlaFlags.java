@@ -1,7 +1,7 @@
 package dev.tfxla;
 
 import com.google.errorprone.annotations.CheckReturnValue;
-import dev.tfxla.internal.Failure;
+import dev.tfxla.XlaException.Kind;
 import dev.tfxla.internal.load.Plan;
 import dev.tfxla.internal.natives.Natives;
 import dev.tfxla.internal.runtime.FlagSet;
@@ -65,7 +65,7 @@ public final class XlaFlags {
    */
   public SortedMap<String, String> toEnvironment() {
     if (flags.diskCache != null) {
-      throw Failure.BAD_OPTIONS.of(
+      throw Kind.BAD_OPTIONS.exception(
           "The disk cache is no environment variable. Set it with apply().");
     }
     return flags.variables();
@@ -183,7 +183,7 @@ public final class XlaFlags {
      */
     public Builder diskCache(Path folder) {
       if (Natives.release().orElse("0.").startsWith("0.")) {
-        throw Failure.ENVIRONMENT.of(
+        throw Kind.ENVIRONMENT.exception(
             "The disk cache needs TensorFlow Java 1.0.0 or newer. Upgrade, or rely on warm-up.");
       }
       return new Builder(flags.withDiskCache(folder.toAbsolutePath()));

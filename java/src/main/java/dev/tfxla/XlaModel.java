@@ -1,16 +1,13 @@
 package dev.tfxla;
 
-import dev.tfxla.internal.Crowd;
-import dev.tfxla.internal.Lists;
+import dev.tfxla.internal.Facade;
 import dev.tfxla.internal.Maps;
 import dev.tfxla.internal.batch.ScheduledModel;
 import dev.tfxla.internal.load.Plan;
 import dev.tfxla.internal.load.Settings;
-import dev.tfxla.internal.serve.ServedModel;
-import dev.tfxla.internal.tensor.TensorView;
+import dev.tfxla.internal.serve.LoadedModel;
 import java.nio.file.Path;
 import java.util.Collections;
-import java.util.List;
 import java.util.Map;
 import java.util.SortedMap;
 import java.util.concurrent.CompletableFuture;
@@ -25,13 +22,12 @@ import org.tensorflow.Tensor;
  *
  * @see XlaOptions#load
  */
-public final class XlaModel implements AutoCloseable {
-  private final ScheduledModel scheduled;
-  private final ServedModel model;
+public final class XlaModel extends Facade<ScheduledModel> implements AutoCloseable {
+  private final LoadedModel model;
 
   XlaModel(Path folder, Settings settings) {
-    this.scheduled = new ScheduledModel(folder, settings);
-    this.model = scheduled.served;
+    super(new ScheduledModel(folder, settings));
+    this.model = inner.loaded;
   }
 
   /**
@@ -55,7 +51,7 @@ public final class XlaModel implements AutoCloseable {
    * XlaOptions.Builder#compileInBackground}, it is complete from the start.
    */
   public CompletableFuture<Void> warmedUp() {
-    return scheduled.warmedUp();
+    return inner.warmedUp();
   }
 
   /**
@@ -71,7 +67,7 @@ public final class XlaModel implements AutoCloseable {
   }
 
   public XlaResult call(String signature, XlaInputs inputs) {
-    return new XlaResult(scheduled.call(signature, inputs.values));
+    return new XlaResult(inner.call(signature, inputs.values));
   }
 
   /** Like {@link #call(XlaInputs)}, with tensors. */
@@ -80,7 +76,7 @@ public final class XlaModel implements AutoCloseable {
   }
 
   public XlaResult call(String signature, Map<String, ? extends Tensor> inputs) {
-    return new XlaResult(scheduled.call(signature, inputs));
+    return new XlaResult(inner.call(signature, inputs));
   }
 
   /**
@@ -93,7 +89,7 @@ public final class XlaModel implements AutoCloseable {
   }
 
   public CompletableFuture<XlaResult> callAsync(String signature, XlaInputs inputs) {
-    return scheduled.callAsync(signature, inputs.values, XlaResult::new, XlaResult::close);
+    return inner.callAsync(signature, inputs.values, XlaResult::new, XlaResult::close);
   }
 
   /** Like {@link #callAsync(XlaInputs)}, with tensors, which can be closed once it returns. */
@@ -103,7 +99,7 @@ public final class XlaModel implements AutoCloseable {
 
   public CompletableFuture<XlaResult> callAsync(
       String signature, Map<String, ? extends Tensor> inputs) {
-    return scheduled.callAsync(signature, inputs, XlaResult::new, XlaResult::close);
+    return inner.callAsync(signature, inputs, XlaResult::new, XlaResult::close);
   }
 
   /** Runs what {@link #call(XlaInputs)} runs when it is alone, and tells what XLA did in it. */
@@ -135,18 +131,6 @@ public final class XlaModel implements AutoCloseable {
    */
   @Override
   public void close() {
-    scheduled.close();
-  }
-
-  /** Times callers that each make one of these calls after another. The tuner calls it. */
-  Crowd timeCallers(String signature, List<Map<String, Tensor>> calls, int callers, double seconds)
-      throws InterruptedException {
-    return new Crowd(callers, Lists.map(calls, fed -> () -> call(signature, fed).close()), seconds);
-  }
-
-  /** With no padding, and outside the statistics. The tuner calls it. */
-  XlaResult runUnrecorded(String signature, Map<String, ? extends Tensor> inputs) {
-    Map<String, TensorView> views = Maps.mapValues(inputs, (name, each) -> TensorView.of(each));
-    return new XlaResult(model.runUnrecorded(model.signature(signature), views));
+    inner.close();
   }
 }

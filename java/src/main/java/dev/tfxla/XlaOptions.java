@@ -2,6 +2,7 @@ package dev.tfxla;
 
 import com.google.errorprone.annotations.CheckReturnValue;
 import com.google.protobuf.InvalidProtocolBufferException;
+import dev.tfxla.internal.Facade;
 import dev.tfxla.internal.Lists;
 import dev.tfxla.internal.Maps;
 import dev.tfxla.internal.load.BundleLoader;
@@ -9,7 +10,6 @@ import dev.tfxla.internal.load.Plan;
 import dev.tfxla.internal.load.Settings;
 import dev.tfxla.internal.rewrite.CompiledCalls;
 import dev.tfxla.internal.runtime.XlaProbe;
-import dev.tfxla.internal.serve.ModelLoader;
 import dev.tfxla.internal.session.SessionSwitch;
 import dev.tfxla.internal.tensor.TensorView;
 import java.nio.file.Path;
@@ -44,15 +44,9 @@ import org.tensorflow.proto.ConfigProto;
  *
  * <p>Instances and their builders are immutable.
  */
-public final class XlaOptions {
-  static {
-    Settings.readOptionsWith(options -> ((XlaOptions) options).settings);
-  }
-
-  private final Settings settings;
-
+public final class XlaOptions extends Facade<Settings> {
   private XlaOptions(Settings settings) {
-    this.settings = settings;
+    super(settings);
   }
 
   /** Starts from {@link XlaMode#AS_SAVED}, the tag {@code serve} and soft placement. */
@@ -128,7 +122,7 @@ public final class XlaOptions {
   }
 
   public XlaMode mode() {
-    return settings.mode;
+    return inner.mode;
   }
 
   /**
@@ -136,12 +130,12 @@ public final class XlaOptions {
    * alone: it cannot remove a model's marks, or keep out of XLA the ops that it answers otherwise.
    */
   public ConfigProto toConfig() {
-    return settings.toConfig();
+    return inner.toConfig();
   }
 
   /** {@code base} with this mode and the plan, if any, merged in. Its other settings are kept. */
   public ConfigProto toConfig(ConfigProto base) {
-    return settings.toConfig(Objects.requireNonNull(base, "base"));
+    return inner.toConfig(Objects.requireNonNull(base, "base"));
   }
 
   /** {@link #toConfig()} serialised, for hosts that take bytes. */
@@ -157,7 +151,7 @@ public final class XlaOptions {
    *     {@code OFF} where the graph needs XLA or would answer otherwise
    */
   public Session newSession(Graph graph) {
-    return SessionSwitch.open(Objects.requireNonNull(graph, "graph"), settings);
+    return SessionSwitch.open(Objects.requireNonNull(graph, "graph"), inner);
   }
 
   /**
@@ -165,7 +159,7 @@ public final class XlaOptions {
    * #disable(Session)} does, with this builder's ConfigProto and timeout.
    */
   public void applyTo(Session session) {
-    SessionSwitch.apply(Objects.requireNonNull(session, "session"), settings);
+    SessionSwitch.apply(Objects.requireNonNull(session, "session"), inner);
   }
 
   /**
@@ -177,14 +171,14 @@ public final class XlaOptions {
    */
   public SavedModelBundle loadBundle(Path folder) {
     Objects.requireNonNull(folder, "folder");
-    settings.refuseServingOptions("loadBundle", false);
-    ConfigProto config = settings.checkedConfig();
-    BundleLoader loader = new BundleLoader(folder, settings);
-    if (settings.mode == XlaMode.AUTO || settings.mode == XlaMode.COMPILE) {
+    inner.refuseServingOptions("loadBundle", false);
+    ConfigProto config = inner.checkedConfig();
+    BundleLoader loader = new BundleLoader(folder, inner);
+    if (inner.mode == XlaMode.AUTO || inner.mode == XlaMode.COMPILE) {
       XlaProbe.require(config, loader.saved);
     }
     SavedModelBundle bundle =
-        loader.open(loader.graphFor(settings.mode, config).graph, settings.mode, config);
+        loader.open(loader.graphFor(inner.mode, config).graph, inner.mode, config);
     SessionSwitch.remember(bundle.session(), config);
     return bundle;
   }
@@ -196,12 +190,7 @@ public final class XlaOptions {
    *     its answers
    */
   public XlaModel load(Path folder) {
-    return new XlaModel(Objects.requireNonNull(folder, "folder"), settings);
-  }
-
-  /** Throws where {@link #load} would refuse the buckets, but compiles none. The tuner calls it. */
-  void checkPadding(Path folder) {
-    ModelLoader.of(folder, settings).checkPadding();
+    return new XlaModel(Objects.requireNonNull(folder, "folder"), inner);
   }
 
   /** Each method returns a new builder and leaves this one as it is. */

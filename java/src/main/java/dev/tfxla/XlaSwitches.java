@@ -1,6 +1,6 @@
 package dev.tfxla;
 
-import dev.tfxla.internal.Failure;
+import dev.tfxla.XlaException.Kind;
 import dev.tfxla.internal.natives.NativeRuntime;
 import dev.tfxla.internal.runtime.FlagTable;
 import dev.tfxla.internal.runtime.ProcessFlags;
@@ -30,7 +30,7 @@ public final class XlaSwitches {
     Consumer<Byte> setter = setter("TF_SetTfXlaCpuGlobalJit", byte.class);
     // TensorFlow reads this flag once, in the step that also registers XLA's kernels.
     if (NativeRuntime.hasKernel("Sin", "XLA_CPU_JIT")) {
-      throw Failure.ENVIRONMENT.of(
+      throw Kind.ENVIRONMENT.exception(
           "It is too late for cpuGlobalJit: a graph has run, and TensorFlow reads it once. Set it"
               + " before any model loads, or use XlaOptions.enable(session).");
     }
@@ -60,7 +60,7 @@ public final class XlaSwitches {
     return NativeRuntime.setter(name, parameter)
         .orElseThrow(
             () ->
-                Failure.ENVIRONMENT.of(
+                Kind.ENVIRONMENT.exception(
                     "This TensorFlow Java lacks %s. Use 1.1.0 or newer, or XlaFlags.", name));
   }
 

@@ -22,6 +22,7 @@ class ArchitectureTest {
   /** Each may use only those after it. */
   private static final List<String> LAYERS =
       List.of(
+          "dev.tfxla.internal.bridge", // what the Python tool calls
           "dev.tfxla.internal.doctor", // the checks of a machine
           "dev.tfxla.internal.batch", // the queue, and batches of calls or of Spark's rows
           "dev.tfxla.internal.serve", // warm-up, the choice between compiled and plain, statistics
@@ -72,6 +73,8 @@ class ArchitectureTest {
     noClasses()
         .that()
         .resideInAPackage("dev.tfxla.internal..")
+        .and()
+        .resideOutsideOfPackage("dev.tfxla.internal.bridge")
         .should()
         .dependOnClassesThat(
             resideInAPackage("dev.tfxla")

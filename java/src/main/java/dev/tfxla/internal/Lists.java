@@ -35,7 +35,6 @@ public final class Lists {
     return concat(items, Collections.singletonList(item));
   }
 
-  /** Adds to the list that is kept under a key. */
   /** A copy with one item replaced. */
   public static <T> List<T> with(List<T> items, int position, T item) {
     List<T> copy = new ArrayList<>(items);
@@ -43,6 +42,7 @@ public final class Lists {
     return copy;
   }
 
+  /** Adds to the list that is kept under a key. */
   public static <K, V> void addUnder(Map<K, List<V>> lists, K key, V value) {
     lists.computeIfAbsent(key, absent -> new ArrayList<>()).add(value);
   }

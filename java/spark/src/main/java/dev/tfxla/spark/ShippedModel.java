@@ -3,6 +3,7 @@ package dev.tfxla.spark;
 import dev.tfxla.XlaException;
 import dev.tfxla.XlaFlags;
 import dev.tfxla.XlaOptions;
+import dev.tfxla.internal.Facade;
 import dev.tfxla.internal.batch.AssignedGpus;
 import dev.tfxla.internal.batch.RowBatcher;
 import dev.tfxla.internal.batch.RowModel;
@@ -120,7 +121,7 @@ final class ShippedModel implements Serializable {
           .fine(tooLate.getMessage()); // loading warns of the flags that the process lacks
     }
     XlaOptions chosen = options.apply(archive.withOpLibraries(XlaOptions.fromPlan(path))).build();
-    Settings settings = AssignedGpus.confine(Settings.of(chosen), SparkGpus.ofThisTask());
+    Settings settings = AssignedGpus.confine(Facade.Access.behind(chosen), SparkGpus.ofThisTask());
     return RowBatcher.load(path, settings, signature);
   }
 

@@ -1,6 +1,6 @@
 package dev.tfxla.internal.batch;
 
-import dev.tfxla.internal.Failure;
+import dev.tfxla.XlaException.Kind;
 import dev.tfxla.internal.Log;
 import dev.tfxla.internal.load.Settings;
 import dev.tfxla.internal.natives.NativeEnvironment;
@@ -53,7 +53,7 @@ public final class AssignedGpus {
     try {
       NativeRuntime.devices(config);
     } catch (RuntimeException e) {
-      throw Failure.ENVIRONMENT.of(
+      throw Kind.ENVIRONMENT.exception(
           "This executor cannot use the GPU that it was given, number %s. If other code opens a"
               + " Session first, give that the same visible_device_list. Otherwise check the"
               + " discovery script. TensorFlow says: %s",

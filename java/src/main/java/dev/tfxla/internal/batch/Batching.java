@@ -3,7 +3,8 @@ package dev.tfxla.internal.batch;
 import dev.tfxla.internal.Maps;
 import dev.tfxla.internal.padding.BucketedAxis;
 import dev.tfxla.internal.padding.Buckets;
-import dev.tfxla.internal.serve.ServedModel;
+import dev.tfxla.internal.padding.PaddedBatch;
+import dev.tfxla.internal.serve.LoadedModel;
 import dev.tfxla.internal.serve.ServedSignature;
 import dev.tfxla.internal.tensor.Outputs;
 import dev.tfxla.internal.tensor.Shapes;
@@ -16,19 +17,19 @@ import java.util.Map;
 final class Batching {
   private static final double MOST_PADDED_ROWS = 0.25;
 
-  private final ServedModel model;
+  private final LoadedModel model;
   private final ServedSignature served;
   private final long[] batches;
   private final List<BucketedAxis> axes;
   private final RowCheck check;
 
-  Batching(ServedModel model, ServedSignature served) {
+  Batching(LoadedModel model, ServedSignature served) {
     this.model = model;
     this.served = served;
     Buckets buckets = served.buckets;
     batches = buckets.hasBatch ? buckets.axes.get(0).buckets : new long[] {1};
-    axes = buckets.axes.subList(buckets.hasBatch ? 1 : 0, buckets.axes.size());
-    check = new RowCheck(axes, served.tolerance, fed -> model.runUnrecorded(served, fed));
+    axes = buckets.lengths();
+    check = new RowCheck(buckets, served.tolerance, fed -> model.runUnrecorded(served, fed));
   }
 
   long mostRows() {
@@ -50,16 +51,22 @@ final class Batching {
     return new Alike(shapes.values().toArray());
   }
 
+  static long rowsOf(Map<String, TensorView> member) {
+    return member.values().iterator().next().shape[0];
+  }
+
   /** Throws if sharing a batch changes these members' answers. Only the first few cost a run. */
-  RowBatch checked(List<Map<String, TensorView>> members) {
-    RowBatch batch = new RowBatch(members, axes);
-    check.run(batch);
-    return batch;
+  void check(List<Map<String, TensorView>> members) {
+    check.run(members);
   }
 
   /** Each member's outputs. The statistics count it as so many {@code calls}. */
-  List<Outputs> run(RowBatch batch, int calls) {
-    return batch.through(fed -> model.call(served, fed, calls, batch.filledElements));
+  List<Outputs> run(List<Map<String, TensorView>> members, int calls) {
+    long real = members.stream().mapToLong(TensorView::elements).sum();
+    return PaddedBatch.together(
+        served.buckets,
+        members,
+        fed -> model.call(served, fed, calls, TensorView.elements(fed) - real));
   }
 
   private final class Alike implements CallQueue.Group {

@@ -4,7 +4,7 @@ import dev.tfxla.XlaException;
 import dev.tfxla.internal.Lists;
 import dev.tfxla.internal.Log;
 import dev.tfxla.internal.Text;
-import dev.tfxla.internal.serve.ServedModel;
+import dev.tfxla.internal.serve.LoadedModel;
 import dev.tfxla.internal.serve.ServedSignature;
 import dev.tfxla.internal.tensor.Outputs;
 import dev.tfxla.internal.tensor.TensorScope;
@@ -47,14 +47,14 @@ final class CallMerger {
   private static final long QUICK_NANOS = 500_000;
 
   final ServedSignature signature;
-  private final ServedModel model;
+  private final LoadedModel model;
   private final Batching batching;
   private final long maxWaitNanos;
   private final boolean strict;
   private volatile boolean merges;
   private volatile long lastRunNanos = Long.MAX_VALUE;
 
-  CallMerger(ServedModel model, ServedSignature signature, boolean strict) {
+  CallMerger(LoadedModel model, ServedSignature signature, boolean strict) {
     this.model = model;
     this.signature = signature;
     this.strict = strict;
@@ -71,7 +71,7 @@ final class CallMerger {
     if (signature.tooLarge(name -> inputs.get(name).shape)) {
       return false;
     }
-    long rows = RowBatch.rowsOf(inputs);
+    long rows = Batching.rowsOf(inputs);
     return rows > 0 && rows <= batching.mostRows();
   }
 
@@ -83,8 +83,8 @@ final class CallMerger {
   /** It closes {@code scope} as it ends. */
   Call toQueue(Map<String, TensorView> inputs, TensorScope scope) {
     return canMerge(inputs)
-        ? new Call(batching.groupOf(inputs), RowBatch.rowsOf(inputs), inputs, scope)
-        : new Call(null, 0, inputs, scope);
+        ? new Call(batching.groupOf(inputs), Batching.rowsOf(inputs), inputs, scope)
+        : new Call(CallQueue.ALONE, 0, inputs, scope);
   }
 
   /** As a batch of its own, if it {@code couldMerge}. */
@@ -92,7 +92,7 @@ final class CallMerger {
     long start = System.nanoTime();
     Outputs outputs = model.call(signature, inputs, 1, 0);
     if (couldMerge) {
-      noteBatch(RowBatch.rowsOf(inputs), start);
+      noteBatch(Batching.rowsOf(inputs), start);
     }
     return outputs;
   }
@@ -106,7 +106,7 @@ final class CallMerger {
   void answer(List<Call> calls) {
     try {
       if (calls.size() == 1) {
-        calls.get(0).succeed(runAlone(calls.get(0).inputs, calls.get(0).group != null));
+        calls.get(0).succeed(runAlone(calls.get(0).inputs, calls.get(0).group != CallQueue.ALONE));
         return;
       } else if (merges) {
         answerTogether(calls);
@@ -123,9 +123,9 @@ final class CallMerger {
   }
 
   private void answerTogether(List<Call> calls) {
-    RowBatch batch;
+    List<Map<String, TensorView>> batch = Lists.map(calls, call -> call.inputs);
     try {
-      batch = batching.checked(Lists.map(calls, call -> call.inputs));
+      batching.check(batch);
     } catch (XlaException e) {
       if (mixesRows(e) && !strict) {
         merges = false;
@@ -137,7 +137,7 @@ final class CallMerger {
     }
     long start = System.nanoTime();
     List<Outputs> answers = batching.run(batch, calls.size());
-    noteBatch(batch.rows(), start);
+    noteBatch(calls.stream().mapToLong(call -> call.rows).sum(), start);
     for (int i = 0; i < calls.size(); i++) {
       calls.get(i).succeed(answers.get(i));
     }

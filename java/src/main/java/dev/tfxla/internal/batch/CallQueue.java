@@ -1,6 +1,6 @@
 package dev.tfxla.internal.batch;
 
-import dev.tfxla.internal.serve.ServedModel;
+import dev.tfxla.internal.serve.LoadedModel;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.Iterator;
@@ -19,9 +19,18 @@ import java.util.function.Consumer;
  * <p>A batch starts with the oldest call. It starts at once if nothing is running, and as soon as
  * another batch ends. Beside a running batch, it starts once it is full or its first call is due.
  *
- * <p>Batches run on the queue's own threads, or on a caller that {@link #help}s.
+ * <p>A call is in one of three {@link State}s, and only moves down this list:
  *
- * <p>A batch that has to compile {@link #stepAside}s, so that compiled shapes do not wait for it.
+ * <ul>
+ *   <li>COMBINING: it is queued, and its caller is awake and will run a batch in {@link
+ *       #tryCombine}. No worker is woken for it. Most calls skip this state.
+ *   <li>WAITING: it is queued, and a worker has to run it. {@link #park} leads here.
+ *   <li>TAKEN: it has left the queue, in a batch or by {@link #withdraw}.
+ * </ul>
+ *
+ * <p>A thread that runs a batch holds one of {@code mostRunning} places. While it compiles, it
+ * gives that up by {@link #stepAside}, so that compiled shapes do not wait for it. A worker without
+ * a batch sleeps until it is signalled, except that one of them wakes when the oldest call is due.
  *
  * <p>It waits on no monitor, which would pin a virtual thread.
  */
@@ -34,8 +43,27 @@ final class CallQueue<C extends CallQueue.Call> {
     long rowsToRun(long waiting);
   }
 
+  enum State {
+    COMBINING,
+    WAITING,
+    TAKEN
+  }
+
+  /** The group of the calls that share no batch. */
+  static final Group ALONE =
+      new Group() {
+        @Override
+        public long mostRows() {
+          return 0;
+        }
+
+        @Override
+        public long rowsToRun(long waiting) {
+          return 0;
+        }
+      };
+
   static class Call {
-    /** Null for a call that runs alone. */
     final Group group;
 
     final long rows;
@@ -43,8 +71,8 @@ final class CallQueue<C extends CallQueue.Call> {
     final long arrived = System.nanoTime();
     private final long maxWait;
 
-    /** Whether its caller is awake and will {@link #help}, so that no thread need be woken. */
-    boolean isAttended;
+    /** Once it is offered, the queue's lock guards this. */
+    State state = State.WAITING;
 
     Call(Group group, long rows, long bytes, long maxWaitNanos) {
       this.group = group;
@@ -77,7 +105,7 @@ final class CallQueue<C extends CallQueue.Call> {
   private int idleWorkers;
 
   /** Whether a worker will wake by itself when the oldest call is due. */
-  private boolean isTimed;
+  private boolean hasTimer;
 
   private boolean closed;
 
@@ -140,14 +168,14 @@ final class CallQueue<C extends CallQueue.Call> {
     lock.lock();
     try {
       if (closed) {
-        throw ServedModel.isClosed();
+        throw LoadedModel.isClosed();
       } else if (waiting.size() >= capacity
           || (!waiting.isEmpty() && waitingBytes + call.bytes > capacityInBytes)) {
         return false;
       }
       waiting.add(call);
       waitingBytes += call.bytes;
-      addRows(call, call.rows);
+      waitingRows.merge(call.group, call.rows, Long::sum);
       announce();
       return true;
     } finally {
@@ -156,32 +184,28 @@ final class CallQueue<C extends CallQueue.Call> {
   }
 
   /** Runs the next batch on this thread, if there is room and it suits this waiting call. */
-  void help(C call) {
-    List<C> batch;
+  void tryCombine(C call) {
     lock.lock();
     try {
-      if (!hasRoom()
-          || !waiting.contains(call)
-          || !call.group.equals(waiting.iterator().next().group)) {
-        return;
+      if (call.state != State.TAKEN
+          && hasRoom()
+          && call.group.equals(waiting.iterator().next().group)) {
+        runUnlocked(beginBatch());
+        announce();
       }
-      batch = beginBatch();
     } finally {
       lock.unlock();
     }
-    try {
-      runner.accept(batch);
-    } finally {
-      end();
-    }
   }
 
-  /** Its caller is going to sleep. */
-  void leave(C call) {
+  /** Leaves the call to the workers, since its caller is going to sleep. */
+  void park(C call) {
     lock.lock();
     try {
-      call.isAttended = false;
-      announce();
+      if (call.state == State.COMBINING) {
+        call.state = State.WAITING;
+        announce();
+      }
     } finally {
       lock.unlock();
     }
@@ -193,8 +217,7 @@ final class CallQueue<C extends CallQueue.Call> {
     try {
       boolean waited = waiting.remove(call);
       if (waited) {
-        waitingBytes -= call.bytes;
-        addRows(call, -call.rows);
+        noteTaken(call);
         announce();
       }
       return waited;
@@ -225,8 +248,8 @@ final class CallQueue<C extends CallQueue.Call> {
         work.signalAll();
       }
     } else if (hasRoom()
-        && !waiting.iterator().next().isAttended
-        && (!isTimed || nanosUntilStart() <= 0)) {
+        && waiting.iterator().next().state == State.WAITING
+        && (!hasTimer || nanosUntilStart() <= 0)) {
       if (idleWorkers > 0) {
         work.signal();
       } else if (workers < mostRunning + aside) {
@@ -244,80 +267,85 @@ final class CallQueue<C extends CallQueue.Call> {
 
   private long nanosUntilStart() {
     Call oldest = waiting.iterator().next();
-    boolean isFull =
-        oldest.group == null || waitingRows.get(oldest.group) >= oldest.group.mostRows();
+    boolean isFull = waitingRows.getOrDefault(oldest.group, 0L) >= oldest.group.mostRows();
     return running.isEmpty() || isFull || closed
         ? 0
         : oldest.maxWait - (System.nanoTime() - oldest.arrived);
   }
 
   private void work() {
-    for (List<C> batch = next(false); batch != null; batch = next(true)) {
-      runner.accept(batch);
-    }
-  }
-
-  /** Null once the queue is closed and empty. */
-  private List<C> next(boolean endsBatch) {
     lock.lock();
     try {
-      running.remove(Thread.currentThread());
-      boolean goesOn = endsBatch && !waiting.isEmpty() && hasRoom();
-      while (!goesOn && (waiting.isEmpty() || !hasRoom() || nanosUntilStart() > 0)) {
-        if (closed && waiting.isEmpty()) {
-          announce();
-          return null;
-        }
-        idle();
+      while (awaitStart()) {
+        do { // whatever waited for this batch has waited long enough
+          runUnlocked(beginBatch());
+        } while (!waiting.isEmpty() && hasRoom());
       }
-      return beginBatch();
+      announce();
     } finally {
       lock.unlock();
     }
   }
 
-  private void idle() {
-    boolean times = !isTimed && !waiting.isEmpty() && hasRoom();
-    isTimed |= times;
-    idleWorkers++;
+  private void runUnlocked(List<C> batch) {
+    lock.unlock();
     try {
-      work.awaitNanos(times ? nanosUntilStart() : Long.MAX_VALUE);
-    } catch (InterruptedException e) {
-      // Callers still depend on this thread, which only closing the model ends.
+      runner.accept(batch);
     } finally {
-      idleWorkers--;
-      isTimed &= !times;
+      lock.lock();
+      running.remove(Thread.currentThread());
     }
   }
 
-  private List<C> beginBatch() {
-    Iterator<C> calls = waiting.iterator();
-    C oldest = calls.next();
-    calls.remove();
-    List<C> batch = new ArrayList<>();
-    batch.add(oldest);
-    if (oldest.group != null) {
-      long wanted = oldest.group.rowsToRun(waitingRows.get(oldest.group));
-      long rows = oldest.rows;
-      while (rows < wanted && calls.hasNext()) {
-        C call = calls.next();
-        if (oldest.group.equals(call.group) && rows + call.rows <= wanted) {
-          calls.remove();
-          batch.add(call);
-          rows += call.rows;
-        }
+  /** False once the queue is closed and empty. */
+  private boolean awaitStart() {
+    while (waiting.isEmpty() || !hasRoom() || nanosUntilStart() > 0) {
+      if (closed && waiting.isEmpty()) {
+        return false;
+      } else if (hasTimer || waiting.isEmpty() || !hasRoom()) {
+        sleep(Long.MAX_VALUE);
+      } else {
+        hasTimer = true;
+        sleep(nanosUntilStart());
+        hasTimer = false;
       }
-      addRows(oldest, -rows);
     }
-    batch.forEach(call -> waitingBytes -= call.bytes);
+    return true;
+  }
+
+  private void sleep(long nanos) {
+    idleWorkers++;
+    try {
+      work.awaitNanos(nanos);
+    } catch (InterruptedException e) {
+      // Callers still depend on this thread, which only closing the model ends.
+    }
+    idleWorkers--;
+  }
+
+  private List<C> beginBatch() {
+    Group group = waiting.iterator().next().group;
+    long room = group.rowsToRun(waitingRows.getOrDefault(group, 0L));
+    List<C> batch = new ArrayList<>();
+    for (Iterator<C> calls = waiting.iterator();
+        calls.hasNext() && (batch.isEmpty() || room > 0); ) {
+      C call = calls.next();
+      if (batch.isEmpty() || (group.equals(call.group) && call.rows <= room)) {
+        calls.remove();
+        noteTaken(call);
+        batch.add(call);
+        room -= call.rows;
+      }
+    }
     running.add(Thread.currentThread());
     announce();
     return batch;
   }
 
-  private void addRows(Call call, long rows) {
-    if (call.group != null) {
-      waitingRows.merge(call.group, rows, (had, more) -> had + more == 0 ? null : had + more);
-    }
+  private void noteTaken(Call call) {
+    call.state = State.TAKEN;
+    waitingBytes -= call.bytes;
+    waitingRows.computeIfPresent(
+        call.group, (same, rows) -> rows == call.rows ? null : rows - call.rows);
   }
 }

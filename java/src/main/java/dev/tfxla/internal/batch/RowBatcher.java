@@ -1,6 +1,6 @@
 package dev.tfxla.internal.batch;
 
-import dev.tfxla.internal.Failure;
+import dev.tfxla.XlaException.Kind;
 import dev.tfxla.internal.Lists;
 import dev.tfxla.internal.Maps;
 import dev.tfxla.internal.Text;
@@ -10,8 +10,8 @@ import dev.tfxla.internal.load.BundleLoader;
 import dev.tfxla.internal.load.Settings;
 import dev.tfxla.internal.natives.NativeErrors;
 import dev.tfxla.internal.padding.BucketSettings;
+import dev.tfxla.internal.serve.LoadedModel;
 import dev.tfxla.internal.serve.ModelLoader;
-import dev.tfxla.internal.serve.ServedModel;
 import dev.tfxla.internal.serve.ServedSignature;
 import dev.tfxla.internal.serve.StatsCounter;
 import dev.tfxla.internal.tensor.ElementType;
@@ -37,7 +37,7 @@ public final class RowBatcher implements RowModel {
 
   private final SortedMap<String, RowTensorType> inputs;
   private final SortedMap<String, RowTensorType> outputs;
-  private final ServedModel model;
+  private final LoadedModel model;
   private final ServedSignature served;
   private final Batching batching;
 
@@ -52,7 +52,7 @@ public final class RowBatcher implements RowModel {
     String name = wanted == null ? Signatures.defaultName(known) : wanted;
     SignatureDef signature = Signatures.named(known, name);
     if (Components.areIn(loader.meta.getSignatureDefOrThrow(name))) {
-      throw Failure.BAD_MODEL.of(
+      throw Kind.BAD_MODEL.exception(
           "The signature %s has a sparse or ragged tensor, which has no axis of rows. Export one"
               + " that pads it, as to_tensor does.",
           Text.harmless(name));
@@ -60,7 +60,8 @@ public final class RowBatcher implements RowModel {
     inputs = Maps.mapValues(signature.getInputsMap(), RowBatcher::rowType);
     outputs = Maps.mapValues(signature.getOutputsMap(), RowBatcher::rowType);
     if (inputs.isEmpty()) {
-      throw Failure.BAD_MODEL.of("The signature %s has no inputs for rows.", Text.harmless(name));
+      throw Kind.BAD_MODEL.exception(
+          "The signature %s has no inputs for rows.", Text.harmless(name));
     }
 
     boolean takesBatches =
@@ -73,7 +74,6 @@ public final class RowBatcher implements RowModel {
         bucketing
             .withBatchBuckets(takesBatches ? asked : new long[0])
             .withMaxWait(Optional.empty());
-    settings.plannedForAll = BucketSettings.NONE;
     settings.planned = Collections.emptyMap();
     settings.signatures = Collections.singletonList(name);
     settings.batchesRows = true;
@@ -85,7 +85,7 @@ public final class RowBatcher implements RowModel {
   private static RowTensorType rowType(String name, TensorInfo info) {
     long[] shape = Signatures.sizes(info);
     if (shape.length == 0 || shape[0] == 0 || shape[0] > 1) {
-      throw Failure.BAD_MODEL.of(
+      throw Kind.BAD_MODEL.exception(
           "%s has no axis of rows. Export a signature whose inputs and outputs are dense, of"
               + " known rank, and have a first axis that is free or 1.",
           Signatures.describe(Collections.singletonMap(name, info)));
@@ -136,7 +136,8 @@ public final class RowBatcher implements RowModel {
   /** A batch can fail where each of its rows would not, so it is halved until a row does. */
   private List<Outputs> run(List<Map<String, TensorView>> rows) {
     try {
-      return batching.run(batching.checked(rows), 1);
+      batching.check(rows);
+      return batching.run(rows, 1);
     } catch (RuntimeException e) {
       NativeErrors.messageOrRethrow(e);
       if (rows.size() == 1) {
@@ -158,7 +159,7 @@ public final class RowBatcher implements RowModel {
 
   private Map<String, RowTensor> toRow(Outputs answer) {
     try (Outputs open = answer) {
-      return Maps.mapValues(outputs, (name, type) -> RowTensor.of(open.view(name)));
+      return Maps.mapValues(outputs, (name, type) -> RowTensor.of(name, open.view(name)));
     }
   }
 

@@ -1,10 +1,13 @@
 package dev.tfxla.internal.batch;
 
-import dev.tfxla.internal.Failure;
+import dev.tfxla.XlaException.Kind;
 import dev.tfxla.internal.graph.Tolerance;
 import dev.tfxla.internal.padding.BucketedAxis;
+import dev.tfxla.internal.padding.Buckets;
+import dev.tfxla.internal.padding.PaddedBatch;
 import dev.tfxla.internal.tensor.Outputs;
 import dev.tfxla.internal.tensor.TensorView;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
 import java.util.Comparator;
@@ -22,7 +25,7 @@ import java.util.function.Function;
  * load cannot: it sees generated inputs, and may be skipped for a model that does not compile.
  */
 final class RowCheck {
-  private final List<BucketedAxis> axes;
+  private final Buckets buckets;
   private final Tolerance tolerance;
   private final Function<Map<String, TensorView>, Outputs> uncompiled;
 
@@ -35,44 +38,41 @@ final class RowCheck {
   private final Lock lock = new ReentrantLock();
 
   RowCheck(
-      List<BucketedAxis> axes,
-      Tolerance tolerance,
-      Function<Map<String, TensorView>, Outputs> uncompiled) {
-    this.axes = axes;
+      Buckets buckets, Tolerance tolerance, Function<Map<String, TensorView>, Outputs> uncompiled) {
+    this.buckets = buckets;
     this.tolerance = tolerance;
     this.uncompiled = uncompiled;
   }
 
   /** Other threads wait, since their batches must not pass before this one is judged. */
-  void run(RowBatch batch) {
+  void run(List<Map<String, TensorView>> rows) {
     lock.lock();
     try {
-      judge(batch);
+      judge(rows);
     } finally {
       lock.unlock();
     }
   }
 
-  private void judge(RowBatch batch) {
-    List<Map<String, TensorView>> rows = batch.members;
+  private void judge(List<Map<String, TensorView>> rows) {
     if (!sawUnlikeRows && rows.stream().anyMatch(row -> !isSame(row, rows.get(0)))) {
-      compare(batch, 0, rows.size() - 1);
+      compare(rows, 0, rows.size() - 1);
       sawUnlikeRows = true;
     }
-    for (BucketedAxis axis : axes) {
+    for (BucketedAxis axis : buckets.lengths()) {
       if (!padded.contains(axis)
           && rows.stream().mapToLong(axis::lengthIn).distinct().count() > 1) {
-        compare(batch, rows.indexOf(Collections.min(rows, Comparator.comparing(axis::lengthIn))));
+        compare(rows, rows.indexOf(Collections.min(rows, Comparator.comparing(axis::lengthIn))));
         padded.add(axis);
       }
     }
   }
 
-  private void compare(RowBatch batch, int... positions) {
-    List<Outputs> open = batch.through(uncompiled);
+  private void compare(List<Map<String, TensorView>> rows, int... positions) {
+    List<Outputs> open = new ArrayList<>(PaddedBatch.together(buckets, rows, uncompiled));
     try {
       for (int row : positions) {
-        open.addAll(new RowBatch(batch.members.subList(row, row + 1), axes).through(uncompiled));
+        open.add(uncompiled.apply(rows.get(row)));
         Outputs alone = open.get(open.size() - 1);
         alone.names().forEach(name -> require(name, alone.view(name), open.get(row).view(name)));
       }
@@ -84,11 +84,11 @@ final class RowCheck {
   private void require(String name, TensorView alone, TensorView together) {
     Optional<String> excess = tolerance.excess(name, alone, together);
     if (excess.isPresent()) {
-      throw Failure.ANSWERS_DIFFER.of(
+      throw Kind.ANSWERS_DIFFER.exception(
           "Sharing a batch changes %s. If the model mixes rows or is random, run each row alone,"
               + " with batchBuckets(1) and without mergeCalls.%s",
           excess.get().replaceFirst("^the", "a row's"),
-          axes.isEmpty() ? "" : " Or else correct the XlaAxis, or leave it out.");
+          buckets.lengths().isEmpty() ? "" : " Or else correct the XlaAxis, or leave it out.");
     }
   }
 

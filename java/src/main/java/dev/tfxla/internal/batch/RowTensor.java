@@ -1,5 +1,7 @@
 package dev.tfxla.internal.batch;
 
+import dev.tfxla.XlaException.Kind;
+import dev.tfxla.internal.Text;
 import dev.tfxla.internal.tensor.JavaArrays;
 import dev.tfxla.internal.tensor.JavaValues;
 import dev.tfxla.internal.tensor.TensorView;
@@ -28,7 +30,13 @@ public final class RowTensor {
     return new JavaValues(values, shapeAsRow());
   }
 
-  static RowTensor of(TensorView row) {
+  static RowTensor of(String name, TensorView row) {
+    if (row.shape.length == 0 || row.shape[0] != 1) {
+      throw Kind.BAD_MODEL.exception(
+          "The output %s has the shape %s for one row. Export a signature that gives one entry for"
+              + " each row.",
+          Text.harmless(name), Arrays.toString(row.shape));
+    }
     long[] shape = Arrays.copyOfRange(row.shape, 1, row.shape.length);
     return new RowTensor(shape, JavaArrays.read(row, row.type.javaClass()));
   }

@@ -1,13 +1,13 @@
 package dev.tfxla.internal.batch;
 
-import dev.tfxla.internal.Failure;
+import dev.tfxla.XlaException.Kind;
 import dev.tfxla.internal.Maps;
 import dev.tfxla.internal.batch.CallMerger.Call;
 import dev.tfxla.internal.graph.Signatures;
 import dev.tfxla.internal.load.Settings;
 import dev.tfxla.internal.natives.Machine;
+import dev.tfxla.internal.serve.LoadedModel;
 import dev.tfxla.internal.serve.ModelLoader;
-import dev.tfxla.internal.serve.ServedModel;
 import dev.tfxla.internal.serve.StatsCounter.Count;
 import dev.tfxla.internal.tensor.Outputs;
 import dev.tfxla.internal.tensor.TensorScope;
@@ -25,27 +25,27 @@ import java.util.function.Function;
 public final class ScheduledModel implements AutoCloseable {
   private static final int MOST_YIELDS = 8;
 
-  public final ServedModel served;
+  public final LoadedModel loaded;
   private final Map<String, CallMerger> mergers;
   private final Settings settings;
   private final CallQueue<Call> queue;
   private final Completions completions = new Completions();
 
   public ScheduledModel(Path folder, Settings settings) {
-    served = ModelLoader.of(folder, settings).load();
+    loaded = ModelLoader.of(folder, settings).load();
     mergers =
         Maps.mapValues(
-            served.signatures, (name, each) -> new CallMerger(served, each, settings.strict));
+            loaded.signatures, (name, each) -> new CallMerger(loaded, each, settings.strict));
     this.settings = settings;
     queue =
         new CallQueue<>(
             mostRunning(), settings.maxQueuedCalls, settings.maxQueuedBytes, this::answer);
-    served.beforeCompiling(queue::stepAside);
+    loaded.beforeCompiling(queue::stepAside);
   }
 
   /** As many as keep the cores busy. A second is set up while the first computes. */
   private int mostRunning() {
-    boolean merges = served.signatures.values().stream().anyMatch(s -> s.maxWait.isPresent());
+    boolean merges = loaded.signatures.values().stream().anyMatch(s -> s.maxWait.isPresent());
     int threads = settings.toConfig().getIntraOpParallelismThreads();
     int coresForEach = threads > 0 ? threads : merges ? Machine.cores() : 1;
     return Math.max(Machine.cores() / coresForEach, 2);
@@ -60,7 +60,7 @@ public final class ScheduledModel implements AutoCloseable {
         return merger.runAlone(inputs, false);
       } else if (!queue.beginAlone()) {
         Call call = merger.toQueue(inputs, scope);
-        return merger.isQuick() ? attend(call) : await(enqueue(call));
+        return merger.isQuick() ? combine(call) : await(enqueue(call));
       }
       try {
         return merger.runAlone(inputs, true);
@@ -90,13 +90,13 @@ public final class ScheduledModel implements AutoCloseable {
   }
 
   public CompletableFuture<Void> warmedUp() {
-    return completions.relay(served.warmedUp(), nothing -> {});
+    return completions.relay(loaded.warmedUp(), nothing -> {});
   }
 
   private Call enqueue(Call call) {
     if (!queue.offer(call)) {
-      served.counter.add(Count.REFUSED_CALLS, 1);
-      throw Failure.QUEUE_FULL.of(
+      loaded.counter.add(Count.REFUSED_CALLS, 1);
+      throw Kind.QUEUE_FULL.exception(
           "The model's queue is at its bound of %d calls or %d bytes. Try again later, or raise maxQueuedCalls or maxQueuedBytes.",
           settings.maxQueuedCalls, settings.maxQueuedBytes);
     }
@@ -110,20 +110,20 @@ public final class ScheduledModel implements AutoCloseable {
   }
 
   /**
-   * Waking a thread costs several times what a small model's row does. So the caller first only
-   * lets the other threads add their calls, and then runs the batch itself.
+   * Flat combining: waking a worker costs several times what a small model's row does. So the
+   * caller yields while other threads add their calls, and then runs the batch itself.
    */
-  private Outputs attend(Call call) {
-    call.isAttended = call.group != null;
+  private Outputs combine(Call call) {
+    call.state = CallQueue.State.COMBINING;
     enqueue(call);
-    for (int i = 0; i < MOST_YIELDS && call.isAttended && !call.answer.isDone(); i++) {
+    for (int i = 0; i < MOST_YIELDS && !call.answer.isDone(); i++) {
       Thread.yield();
       if (!call.answer.isDone()) {
-        queue.help(call);
+        queue.tryCombine(call);
       }
     }
     if (!call.answer.isDone()) {
-      queue.leave(call);
+      queue.park(call);
     }
     return await(call);
   }
@@ -149,15 +149,15 @@ public final class ScheduledModel implements AutoCloseable {
 
   private void answer(List<Call> batch) {
     long now = System.nanoTime();
-    batch.forEach(call -> served.counter.add(Count.QUEUE_NANOS, now - call.arrived));
-    served.counter.add(Count.QUEUED_CALLS, batch.size());
+    batch.forEach(call -> loaded.counter.add(Count.QUEUE_NANOS, now - call.arrived));
+    loaded.counter.add(Count.QUEUED_CALLS, batch.size());
     batch.get(0).merger().answer(batch);
   }
 
   @Override
   public void close() {
     queue.close();
-    served.close();
+    loaded.close();
     completions.close();
   }
 }

@@ -1,6 +1,5 @@
 package dev.tfxla.internal.doctor;
 
-import dev.tfxla.internal.Failure;
 import dev.tfxla.internal.natives.NativeErrors;
 import dev.tfxla.internal.natives.NativeRuntime;
 import dev.tfxla.internal.natives.RunResult;
@@ -41,9 +40,8 @@ public final class DoctorChecks {
     try {
       tell("tensorflow", TensorFlow.version());
       tell("natives", Devices.nativesKnowGpus() ? Devices.GPU : Devices.CPU);
-      if (!arguments[0].isEmpty() && !NativeRuntime.loadPluggableDevice(arguments[0])) {
-        throw Failure.ENVIRONMENT.of(
-            "This TensorFlow Java cannot load plug-ins. Use 1.1.0 or newer.");
+      if (!arguments[0].isEmpty()) {
+        NativeRuntime.loadPluggableDevice(arguments[0]);
       }
       String device = arguments[1];
       if (device.isEmpty()) {

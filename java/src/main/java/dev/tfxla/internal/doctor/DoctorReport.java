@@ -1,10 +1,12 @@
 package dev.tfxla.internal.doctor;
 
+import com.google.gson.GsonBuilder;
 import dev.tfxla.internal.Lists;
 import dev.tfxla.internal.Text;
 import dev.tfxla.internal.runtime.Advice;
 import dev.tfxla.internal.runtime.GpuCard;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
@@ -39,19 +41,32 @@ public final class DoctorReport {
   }
 
   public String toJson() {
-    return json(
+    Map<String, Object> fields =
         record(
             "healthy", isHealthy(),
             "versions", versions,
             "environment", environment,
             "cards", Lists.map(cards, it -> record("model", it.model, "capability", it.capability)),
             "devices", devices,
-            "problems", problems));
+            "problems", problems);
+    // In ASCII, since the console's encoding may lack other characters.
+    return new GsonBuilder()
+        .serializeNulls()
+        .create()
+        .toJson(fields)
+        .chars()
+        .mapToObj(c -> c > '~' ? String.format("\\u%04x", c) : String.valueOf((char) c))
+        .collect(Collectors.joining());
   }
 
   @Override
   public String toString() {
     List<String> lines = new ArrayList<>();
+    lines.add(isHealthy() ? "Healthy: XLA works on each device." : "Not healthy.");
+    for (Map<String, Object> problem : problems) {
+      String severity = problem.get("severity").equals("error") ? "Error: " : "Note: ";
+      Collections.addAll(lines, severity + problem.get("message"), "  " + problem.get("remedy"));
+    }
     lines.add("Versions");
     versions.forEach((name, version) -> lines.add(String.format("  %-16s %s", name, version)));
     lines.add(
@@ -68,12 +83,6 @@ public final class DoctorReport {
               device.get("xla").equals(true) ? "works" : "does not work",
               gflops == null ? "not run there" : gflops + " GFLOP/s"));
     }
-    for (Map<String, Object> problem : problems) {
-      lines.add(
-          (problem.get("severity").equals("error") ? "Error: " : "Note: ")
-              + problem.get("message"));
-      lines.add("  " + problem.get("remedy"));
-    }
     return lines.stream().map(Text::harmless).collect(Collectors.joining(System.lineSeparator()));
   }
 
@@ -83,27 +92,5 @@ public final class DoctorReport {
       record.put((String) namesAndValues[i], namesAndValues[i + 1]);
     }
     return record;
-  }
-
-  private static String json(Object value) {
-    if (value instanceof Map) {
-      return ((Map<?, ?>) value)
-          .entrySet().stream()
-              .map(entry -> json(entry.getKey()) + ": " + json(entry.getValue()))
-              .collect(Collectors.joining(", ", "{", "}"));
-    } else if (value instanceof List) {
-      return ((List<?>) value)
-          .stream().map(DoctorReport::json).collect(Collectors.joining(", ", "[", "]"));
-    } else if (value instanceof String) {
-      return ((String) value)
-          .chars()
-          .mapToObj(
-              c ->
-                  c < ' ' || c > '~' || c == '"' || c == '\\'
-                      ? String.format("\\u%04x", c)
-                      : String.valueOf((char) c))
-          .collect(Collectors.joining("", "\"", "\""));
-    }
-    return String.valueOf(value);
   }
 }

@@ -1,6 +1,6 @@
 package dev.tfxla.internal.graph;
 
-import dev.tfxla.internal.Failure;
+import dev.tfxla.XlaException.Kind;
 import dev.tfxla.internal.Text;
 import java.util.HashMap;
 import java.util.HashSet;
@@ -38,7 +38,7 @@ public final class GraphLimits {
     String name = function.getSignature().getName();
     if (!known.containsKey(name)) {
       if (!entered.add(name)) {
-        throw Failure.BAD_MODEL.of(
+        throw Kind.BAD_MODEL.exception(
             "The function %s is recursive, which can crash TensorFlow. Export it with"
                 + " tf.while_loop.",
             Text.harmless(name));
@@ -61,7 +61,7 @@ public final class GraphLimits {
     }
     requireDepth(extent.depth);
     if (extent.inlinedNodes > MOST_NODES) {
-      throw Failure.BAD_MODEL.of(
+      throw Kind.BAD_MODEL.exception(
           "With its calls inlined, the model is past the limit of %s nodes. Export it with"
               + " tf.while_loop in place of repeated calls.",
           MOST_NODES);
@@ -71,7 +71,7 @@ public final class GraphLimits {
 
   private static void requireDepth(int depth) {
     if (depth > MOST_DEPTH) {
-      throw Failure.BAD_MODEL.of(
+      throw Kind.BAD_MODEL.exception(
           "The model's calls nest past the limit of %s. Export it with fewer tf.functions inside"
               + " each other.",
           MOST_DEPTH);

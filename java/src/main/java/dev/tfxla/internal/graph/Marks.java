@@ -1,7 +1,7 @@
 package dev.tfxla.internal.graph;
 
+import dev.tfxla.XlaException.Kind;
 import dev.tfxla.internal.Facts;
-import dev.tfxla.internal.Failure;
 import dev.tfxla.internal.Text;
 import dev.tfxla.internal.graph.GraphIndex.Site;
 import java.util.ArrayList;
@@ -104,7 +104,7 @@ public final class Marks {
           found.stream().allMatch(site -> Facts.of("has_plain_form").contains(site.node.getOp()))
               ? "Run tfxla-rewrite on the model, which replaces them with ordinary ops."
               : "Use XlaMode.AS_SAVED where XLA works, or export the model without these ops.";
-      throw Failure.NEEDS_XLA.of(
+      throw Kind.NEEDS_XLA.exception(
           "This graph cannot run without XLA, not even in XlaMode.OFF. Only XLA runs: %s. %s",
           Text.list(found), remedy);
     }

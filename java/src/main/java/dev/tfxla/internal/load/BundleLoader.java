@@ -1,7 +1,7 @@
 package dev.tfxla.internal.load;
 
+import dev.tfxla.XlaException.Kind;
 import dev.tfxla.XlaMode;
-import dev.tfxla.internal.Failure;
 import dev.tfxla.internal.Log;
 import dev.tfxla.internal.Text;
 import dev.tfxla.internal.graph.Components;
@@ -108,7 +108,7 @@ public final class BundleLoader {
                 .build())) {
       return open(shadow.path, tags, config);
     } catch (IOException e) {
-      throw Failure.ENVIRONMENT.of(
+      throw Kind.ENVIRONMENT.exception(
           "The edited graph could not be written under java.io.tmpdir. Point that at a writable"
               + " folder, or rewrite the model ahead with tfxla-rewrite. %s",
           e);
@@ -132,7 +132,7 @@ public final class BundleLoader {
         available.equals(Collections.singletonList(Collections.emptyList()))
             ? "Its only graph has no tags, so leave XlaOptions.Builder.tags out."
             : "Give XlaOptions.Builder.tags one of: " + Text.list(available);
-    throw Failure.BAD_OPTIONS.of("%s has no graph tagged %s. %s", folder.path, tags, remedy);
+    throw Kind.BAD_OPTIONS.exception("%s has no graph tagged %s. %s", folder.path, tags, remedy);
   }
 
   private GraphIndex withoutXla(ConfigProto config) {
@@ -153,8 +153,8 @@ public final class BundleLoader {
       return bundle;
     } catch (RuntimeException e) {
       String message = NativeErrors.messageOrRethrow(e);
-      throw Advice.failureIn(message, Failure.BAD_MODEL)
-          .of(
+      throw Advice.failureIn(message, Kind.BAD_MODEL)
+          .exception(
               "TensorFlow could not load %s. %sTensorFlow said: %s",
               folder.path, remedy(message), message, e);
     }

@@ -2,8 +2,8 @@ package dev.tfxla.internal.load;
 
 import com.google.protobuf.InvalidProtocolBufferException;
 import com.google.protobuf.TextFormat;
+import dev.tfxla.XlaException.Kind;
 import dev.tfxla.internal.Digests;
-import dev.tfxla.internal.Failure;
 import dev.tfxla.internal.graph.GraphIndex;
 import java.io.IOException;
 import java.math.BigInteger;
@@ -39,7 +39,7 @@ final class ModelFolder {
           Files.exists(given)
               ? "is not a SavedModel (tfxla inspect says what it is)"
               : "does not exist";
-      throw Failure.BAD_MODEL.of(
+      throw Kind.BAD_MODEL.exception(
           "%s %s. Give the folder that holds %s.", given, what, BINARY_GRAPH);
     }
     this.graph = found.get();
@@ -71,13 +71,13 @@ final class ModelFolder {
     try {
       long most = graph.endsWith(TEXT_GRAPH) ? MOST_TEXT_BYTES : MOST_BYTES;
       if (Files.size(graph) > most) {
-        throw Failure.BAD_MODEL.of(
+        throw Kind.BAD_MODEL.exception(
             "%s is past the limit of %s bytes. Export it with its large constants as variables.",
             graph, most);
       }
       return Files.readAllBytes(graph);
     } catch (IOException e) {
-      throw Failure.BAD_MODEL.of("%s cannot be read. Check its permissions. %s", graph, e);
+      throw Kind.BAD_MODEL.exception("%s cannot be read. Check its permissions. %s", graph, e);
     }
   }
 
@@ -87,7 +87,7 @@ final class ModelFolder {
     if (meta.hasSaverDef()
         && !Files.isRegularFile(index)
         && meta.getGraphDef().getNodeList().stream().anyMatch(GraphIndex::isVariable)) {
-      throw Failure.BAD_MODEL.of(
+      throw Kind.BAD_MODEL.exception(
           "The model has variables, but %s is missing. Copy or download it again.", index);
     }
   }
@@ -100,7 +100,7 @@ final class ModelFolder {
       byte[] bytes = graphBytes();
       if (bytes.length < 1024
           && new String(bytes, StandardCharsets.UTF_8).startsWith("version https://git-lfs")) {
-        throw Failure.BAD_MODEL.of(
+        throw Kind.BAD_MODEL.exception(
             "%s is a Git LFS pointer. Fetch the files: git lfs pull.", graph);
       } else if (graph.endsWith(TEXT_GRAPH)) {
         TextFormat.merge(new String(bytes, StandardCharsets.UTF_8), model);
@@ -109,10 +109,10 @@ final class ModelFolder {
         model.mergeFrom(bytes);
       }
     } catch (InvalidProtocolBufferException | TextFormat.ParseException | StackOverflowError e) {
-      throw Failure.BAD_MODEL.of(damaged, graph, e);
+      throw Kind.BAD_MODEL.exception(damaged, graph, e);
     }
     if (model.getMetaGraphsCount() == 0) {
-      throw Failure.BAD_MODEL.of(damaged, graph);
+      throw Kind.BAD_MODEL.exception(damaged, graph);
     }
     return model.build();
   }

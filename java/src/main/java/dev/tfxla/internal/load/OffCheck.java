@@ -1,6 +1,6 @@
 package dev.tfxla.internal.load;
 
-import dev.tfxla.internal.Failure;
+import dev.tfxla.XlaException.Kind;
 import dev.tfxla.internal.Text;
 import dev.tfxla.internal.graph.GraphIndex;
 import dev.tfxla.internal.graph.Marks;
@@ -36,7 +36,7 @@ public final class OffCheck {
               + Text.list(needLowering)
               + ". Run tfxla-rewrite on the model, which lowers these ops.";
       if (!Devices.usesGpu(config)) {
-        throw Failure.NEEDS_XLA.of("%s", message);
+        throw Kind.NEEDS_XLA.exception("%s", message);
       }
       warnings.add(message + " Going on, since the GPU may run them.");
     }
@@ -49,7 +49,7 @@ public final class OffCheck {
               + Text.list(otherwise)
               + ".";
       if (!acceptsDifferences) {
-        throw Failure.ANSWERS_DIFFER.of(
+        throw Kind.ANSWERS_DIFFER.exception(
             "%s Leave XLA on for it, or call XlaOptions.Builder.acceptDifferences().", message);
       }
       warnings.add(message);

@@ -1,9 +1,9 @@
 package dev.tfxla.internal.load;
 
 import dev.tfxla.XlaException;
+import dev.tfxla.XlaException.Kind;
 import dev.tfxla.XlaMode;
 import dev.tfxla.internal.Facts;
-import dev.tfxla.internal.Failure;
 import dev.tfxla.internal.Lists;
 import dev.tfxla.internal.Log;
 import dev.tfxla.internal.Maps;
@@ -46,11 +46,13 @@ public final class Plan {
       " Tune the model again here. Or load it with XlaOptions of your own, which ignore the plan,"
           + " or delete that file.";
 
+  private final ModelFolder folder;
   private final Path file;
   private final Json plan;
   private final int format;
 
   private Plan(ModelFolder folder) {
+    this.folder = folder;
     this.file = folder.plan();
     this.plan = reading(this::parse);
     this.format = reading(() -> plan.get("format").integer());
@@ -92,14 +94,13 @@ public final class Plan {
     return settings;
   }
 
-  private void requireSameModel(ModelFolder folder) {
-    if (!plan.get("graph").text().equals(folder.graphDigest())) {
-      throw Failure.BAD_PLAN.of(
+  private void requireSameModel(ModelFolder loaded) {
+    if (!plan.get("graph").text().equals(loaded.graphDigest())) {
+      throw Kind.BAD_PLAN.exception(
           "These options follow the plan %s, and %s is another model or version. Call"
               + " XlaOptions.fromPlan again for each version, or use XlaModel.load.",
-          file, folder.path);
+          file, loaded.path);
     }
-    of(folder).ifPresent(Plan::requireNeeds);
   }
 
   private FlagSet flags() {
@@ -140,12 +141,10 @@ public final class Plan {
     settings.mode = XlaMode.valueOf(plan.get("mode").text());
     settings.tags = Lists.map(plan.get("tags").list(), Json::text);
     PlannedBuckets reader = new PlannedBuckets();
-    if (format == 1) {
-      settings.plannedForAll = reader.read(plan);
-    } else {
-      settings.planned =
-          Maps.mapValues(plan.get("signatures").fields(), (name, each) -> reader.read(each));
-    }
+    settings.planned =
+        format == 1
+            ? reader.fromFormat1(plan, new BundleLoader(folder.path, settings.tags))
+            : Maps.mapValues(plan.get("signatures").fields(), (name, each) -> reader.read(each));
     return settings;
   }
 
@@ -157,18 +156,16 @@ public final class Plan {
     int intraOp = session.get("intra_op_threads").integer();
     config.setIntraOpParallelismThreads(Math.min(Math.max(intraOp, 0), cores));
     if (!session.get("remapping").bool()) {
-      config
-          .getGraphOptionsBuilder()
-          .getRewriteOptionsBuilder()
-          .setRemapping(RewriterConfig.Toggle.OFF);
+      rewrites(config).setRemapping(RewriterConfig.Toggle.OFF);
     }
     if (session.get("mixed_precision").optional().map(Json::bool).orElse(false)) {
-      config
-          .getGraphOptionsBuilder()
-          .getRewriteOptionsBuilder()
-          .setAutoMixedPrecision(RewriterConfig.Toggle.ON);
+      rewrites(config).setAutoMixedPrecision(RewriterConfig.Toggle.ON);
     }
     return config.build();
+  }
+
+  private static RewriterConfig.Builder rewrites(ConfigProto.Builder config) {
+    return config.getGraphOptionsBuilder().getRewriteOptionsBuilder();
   }
 
   private void requireNeeds() {
@@ -183,17 +180,17 @@ public final class Plan {
         && !lines.get(0).equals(lines.get(1))
         && !lines.contains("unknown")
         && !Facts.of("same_one_dnn_kernels").containsAll(lines)) {
-      throw Failure.BAD_PLAN.of(
+      throw Kind.BAD_PLAN.exception(
           "The tuned model in %s calls the oneDNN kernels of TensorFlow Java %s, and this is %s. Tune the original model again with --tf-java, or serve it on that release.",
-          file.getParent().getParent(), Text.harmless(there), Natives.releaseOrUnknown());
+          folder.path, Text.harmless(there), Natives.releaseOrUnknown());
     } else if (!lacking.isEmpty()) {
       lacking.removeAll(CpuFeatures.here());
     }
     if (!lacking.isEmpty()) {
-      throw Failure.BAD_PLAN.of(
+      throw Kind.BAD_PLAN.exception(
           "The tuned model in %s needs %s, which this CPU, this build of TensorFlow or"
               + " ONEDNN_MAX_CPU_ISA does not offer. Tune the original model again here.",
-          file.getParent().getParent(), Text.list(lacking));
+          folder.path, Text.list(lacking));
     }
   }
 
@@ -260,11 +257,12 @@ public final class Plan {
     try (DataInputStream in = new DataInputStream(Files.newInputStream(file))) {
       byte[] bytes = new byte[(int) Math.min(Files.size(file), MOST_SKIMMED_BYTES)];
       in.readFully(bytes);
-      Json.skim(bytes, "format").ifPresent(this::refuseIfNewer);
+      String text = new String(bytes, StandardCharsets.UTF_8);
+      Json.skim(text, "format").ifPresent(this::refuseIfNewer);
       if (bytes.length > MOST_BYTES) {
         throw new IllegalArgumentException("it is larger than a megabyte");
       }
-      return Json.parse(new String(bytes, StandardCharsets.UTF_8).replaceFirst("^\\uFEFF", ""));
+      return Json.parse(text);
     } catch (IOException e) {
       throw refusal("cannot be read: %s.", e);
     }
@@ -289,6 +287,6 @@ public final class Plan {
 
   private XlaException refusal(String format, Object... arguments) {
     String reason = String.format(Locale.ROOT, format, arguments);
-    return Failure.BAD_PLAN.of("The plan %s %s%s", file, Text.harmless(reason), WAY_OUT);
+    return Kind.BAD_PLAN.exception("The plan %s %s%s", file, Text.harmless(reason), WAY_OUT);
   }
 }

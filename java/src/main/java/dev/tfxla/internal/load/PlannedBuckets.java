@@ -3,6 +3,9 @@ package dev.tfxla.internal.load;
 import dev.tfxla.internal.Lists;
 import dev.tfxla.internal.Maps;
 import dev.tfxla.internal.Text;
+import dev.tfxla.internal.graph.Components;
+import dev.tfxla.internal.graph.SideEffects;
+import dev.tfxla.internal.graph.Signatures;
 import dev.tfxla.internal.padding.BucketSettings;
 import dev.tfxla.internal.padding.BucketedAxis;
 import dev.tfxla.internal.padding.Samples;
@@ -12,6 +15,7 @@ import java.time.Duration;
 import java.time.temporal.ChronoUnit;
 import java.util.Arrays;
 import java.util.List;
+import java.util.Map;
 import java.util.Random;
 import java.util.function.LongUnaryOperator;
 import org.tensorflow.proto.DataType;
@@ -22,6 +26,19 @@ final class PlannedBuckets {
   private static final int MOST_SHAPES = 1024;
 
   private double shapesSoFar;
+
+  /** Format 1 has one set of buckets for all signatures. Each gets those that fit it. */
+  Map<String, BucketSettings> fromFormat1(Json plan, BundleLoader model) {
+    BucketSettings all = read(plan);
+    return Maps.mapValues(
+        Signatures.callable(model.meta),
+        (name, signature) -> {
+          boolean canPad =
+              !new SideEffects(model.saved, model.saved.sitesOf(signature)).changesState.isPresent()
+                  && !Components.areIn(model.meta.getSignatureDefOrThrow(name));
+          return canPad ? all.fitting(signature) : BucketSettings.NONE;
+        });
+  }
 
   BucketSettings read(Json described) {
     int[] batches = described.get("batch_buckets").integers();

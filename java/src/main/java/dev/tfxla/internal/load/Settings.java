@@ -1,8 +1,8 @@
 package dev.tfxla.internal.load;
 
+import dev.tfxla.XlaException.Kind;
 import dev.tfxla.XlaMode;
 import dev.tfxla.XlaOversize;
-import dev.tfxla.internal.Failure;
 import dev.tfxla.internal.Log;
 import dev.tfxla.internal.natives.NativeRuntime;
 import dev.tfxla.internal.natives.Natives;
@@ -21,7 +21,6 @@ import java.util.Optional;
 import java.util.OptionalDouble;
 import java.util.OptionalInt;
 import java.util.function.Consumer;
-import java.util.function.Function;
 import org.tensorflow.proto.ConfigProto;
 
 /** What an {@code XlaOptions.Builder} holds. The builder changes a clone, and never again. */
@@ -32,8 +31,6 @@ public final class Settings implements Cloneable {
   static {
     Natives.liftMemoryCap();
   }
-
-  private static volatile Function<Object, Settings> optionsReader;
 
   public XlaMode mode = XlaMode.AS_SAVED;
 
@@ -62,9 +59,6 @@ public final class Settings implements Cloneable {
   /** What the caller asked for, for every signature that it fits. */
   public BucketSettings bucketing = BucketSettings.NONE;
 
-  /** What a plan of format 1 holds, for every signature that it fits. */
-  public BucketSettings plannedForAll = BucketSettings.NONE;
-
   /** What a plan holds for each signature by name. */
   public Map<String, BucketSettings> planned = Collections.emptyMap();
 
@@ -86,18 +80,8 @@ public final class Settings implements Cloneable {
   /** For Spark, whose rows share batches, and are never past the largest one. */
   public boolean batchesRows;
 
-  /** {@code XlaOptions} calls this as it initialises, and so before any instance can get here. */
-  public static void readOptionsWith(Function<Object, Settings> reader) {
-    optionsReader = reader;
-  }
-
-  /** Those of an {@code XlaOptions}, which has no public way to show them. For tfxla-spark. */
-  public static Settings of(Object options) {
-    return optionsReader.apply(options);
-  }
-
   public BucketSettings bucketingOf(String signature) {
-    return planned.getOrDefault(signature, plannedForAll).then(bucketing);
+    return planned.getOrDefault(signature, BucketSettings.NONE).then(bucketing);
   }
 
   public ConfigProto toConfig() {
@@ -156,12 +140,11 @@ public final class Settings implements Cloneable {
     given.put("strict", strict && !honoursStrict);
     given.values().removeIf(isSet -> !isSet);
     if (!given.isEmpty()) {
-      throw Failure.BAD_OPTIONS.of(
+      throw Kind.BAD_OPTIONS.exception(
           "%s cannot take effect in %s, which leaves the calls to you. Use XlaOptions.load, or"
               + " build the options without that.",
           String.join(", ", given.keySet()), method);
-    } else if (plannedForAll.hasBuckets()
-        || planned.values().stream().anyMatch(BucketSettings::hasBuckets)) {
+    } else if (planned.values().stream().anyMatch(BucketSettings::hasBuckets)) {
       Log.warning("The plan's buckets take no effect in %s. Use XlaOptions.load.", method);
     }
   }

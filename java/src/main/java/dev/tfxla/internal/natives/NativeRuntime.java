@@ -5,6 +5,7 @@ import static org.tensorflow.internal.c_api.global.tensorflow.TF_GetRegisteredKe
 import static org.tensorflow.internal.c_api.global.tensorflow.TF_SetConfig;
 
 import com.google.protobuf.InvalidProtocolBufferException;
+import dev.tfxla.XlaException.Kind;
 import java.lang.reflect.Method;
 import java.util.List;
 import java.util.Optional;
@@ -63,17 +64,17 @@ public final class NativeRuntime {
     }
   }
 
-  /** Returns false if this release has no such function. */
-  public static boolean loadPluggableDevice(String library) {
-    Optional<Method> function =
-        function("TF_LoadPluggableDeviceLibrary", String.class, TF_Status.class);
+  public static void loadPluggableDevice(String library) {
+    String lacking = "This TensorFlow Java cannot load plug-ins. Use 1.1.0 or newer.";
+    Method load =
+        function("TF_LoadPluggableDeviceLibrary", String.class, TF_Status.class)
+            .orElseThrow(() -> Kind.ENVIRONMENT.exception(lacking));
     try (PointerScope scope = new PointerScope()) {
       TF_Status status = TF_Status.newStatus();
-      function.ifPresent(f -> Reflection.attempt(() -> f.invoke(null, library, status)));
+      Reflection.attempt(() -> load.invoke(null, library, status));
       status.throwExceptionIfNotOK();
     }
-    hasLoadedPlugin |= function.isPresent();
-    return function.isPresent();
+    hasLoadedPlugin = true;
   }
 
   public static boolean hasLoadedPlugin() {

@@ -6,14 +6,20 @@ import static org.tensorflow.internal.c_api.global.tensorflow.TF_OperationNumOut
 import static org.tensorflow.internal.c_api.global.tensorflow.TF_OperationOutputType;
 import static org.tensorflow.internal.c_api.global.tensorflow.TF_SessionRun;
 
+import dev.tfxla.internal.Lists;
 import dev.tfxla.internal.Log;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
+import java.util.function.Function;
 import org.bytedeco.javacpp.Pointer;
 import org.bytedeco.javacpp.PointerPointer;
 import org.tensorflow.Graph;
+import org.tensorflow.Operation;
+import org.tensorflow.Output;
 import org.tensorflow.Session;
 import org.tensorflow.Tensor;
 import org.tensorflow.internal.c_api.TF_Graph;
@@ -70,17 +76,43 @@ public final class PreparedRun {
     }
   }
 
+  /**
+   * One run that skips the Session's initializers, and moves tensors of the types that TensorFlow
+   * Java cannot map, such as uint32. The thread's innermost PointerScope owns the outputs.
+   */
+  public static List<TF_Tensor> once(
+      Session session,
+      Map<Output<?>, TF_Tensor> fed,
+      List<Output<?>> fetches,
+      List<Operation> targets) {
+    Function<Output<?>, String> nameOf = output -> output.op().name() + ":" + output.index();
+    List<TF_Tensor> outputs =
+        new PreparedRun(session, Lists.map(fed.keySet(), nameOf), Lists.map(fetches, nameOf))
+            .run(
+                new ArrayList<>(fed.values()),
+                Lists.map(
+                    targets, it -> NativeGraph.operation(NativeGraph.of(session), it.name())));
+    return Lists.map(outputs, TF_Tensor::withDeallocator);
+  }
+
   /** The caller closes the inputs and the outputs. */
   public List<NativeTensor> run(List<NativeTensor> inputs) {
-    Pointer memory = Pointer.malloc((feeds.count + fetches.count + 1L) * POINTER_BYTES);
+    List<TF_Tensor> outputs = run(Lists.map(inputs, it -> it.handle), Collections.emptyList());
+    return Lists.map(outputs, handle -> new NativeTensor(handle, true));
+  }
+
+  private List<TF_Tensor> run(List<TF_Tensor> inputs, List<TF_Operation> targets) {
+    int firstTarget = feeds.count + fetches.count;
+    Pointer memory = Pointer.malloc((firstTarget + targets.size() + 1L) * POINTER_BYTES);
     TF_Status status = TF_NewStatus();
     try {
       PointerPointer<TF_Tensor> values = new PointerPointer<>(memory);
       for (int i = 0; i < feeds.count; i++) {
-        values.put(i, inputs.get(i).handle);
+        values.put(i, inputs.get(i));
       }
-      PointerPointer<TF_Tensor> results = new PointerPointer<>(memory);
-      results.position(feeds.count);
+      for (int i = 0; i < targets.size(); i++) {
+        values.put(firstTarget + i, targets.get(i));
+      }
       TF_SessionRun(
           session,
           null,
@@ -88,16 +120,16 @@ public final class PreparedRun {
           values,
           feeds.count,
           fetches.array,
-          results,
+          new PointerPointer<TF_Tensor>(memory).position(feeds.count),
           fetches.count,
-          (PointerPointer<TF_Operation>) null,
-          0,
+          new PointerPointer<TF_Operation>(memory).position(firstTarget),
+          targets.size(),
           null,
           status);
       status.throwExceptionIfNotOK();
-      List<NativeTensor> outputs = new ArrayList<>(fetches.count);
+      List<TF_Tensor> outputs = new ArrayList<>(fetches.count);
       for (int i = 0; i < fetches.count; i++) {
-        outputs.add(new NativeTensor(new TF_Tensor(values.get(feeds.count + i)), true));
+        outputs.add(new TF_Tensor(values.get(feeds.count + i)));
       }
       return outputs;
     } finally {
@@ -121,8 +153,8 @@ public final class PreparedRun {
       memory = ByteBuffer.allocateDirect((count + 1) * 2 * POINTER_BYTES);
       array = new TF_Output(new Pointer(memory));
       boolean plain = true;
-      for (int i = 0; plain && i < count; i++) {
-        plain = resolve(graph, names.get(i), array.position(i));
+      for (int i = 0; i < count; i++) {
+        plain &= resolve(graph, names.get(i), array.position(i));
       }
       array.position(0);
       arePlain = plain;

@@ -1,12 +1,14 @@
 package dev.tfxla.internal.padding;
 
 import dev.tfxla.internal.Lists;
+import dev.tfxla.internal.graph.Signatures;
 import dev.tfxla.internal.tensor.TensorView;
 import java.time.Duration;
 import java.util.Collections;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import org.tensorflow.proto.SignatureDef;
 
 /** The buckets, warm-up samples and merging for a signature. It is immutable. */
 public final class BucketSettings {
@@ -57,6 +59,16 @@ public final class BucketSettings {
 
   public BucketSettings withSample(Map<String, TensorView> sample) {
     return new BucketSettings(batchBuckets, axes, Lists.plus(samples, sample), maxWait);
+  }
+
+  /** Without what names an input or an output that the signature lacks. */
+  public BucketSettings fitting(SignatureDef signature) {
+    Buckets fit = new Buckets(signature, batchBuckets, axes);
+    return new BucketSettings(
+        fit.hasBatch ? batchBuckets : new long[0],
+        fit.lengths(),
+        Lists.filter(samples, sample -> Signatures.takes(signature, sample)),
+        maxWait);
   }
 
   public boolean hasBuckets() {

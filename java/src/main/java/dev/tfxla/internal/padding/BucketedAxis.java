@@ -1,7 +1,7 @@
 package dev.tfxla.internal.padding;
 
 import dev.tfxla.XlaException;
-import dev.tfxla.internal.Failure;
+import dev.tfxla.XlaException.Kind;
 import dev.tfxla.internal.Lists;
 import dev.tfxla.internal.Text;
 import dev.tfxla.internal.tensor.TensorView;
@@ -70,7 +70,7 @@ public final class BucketedAxis {
   }
 
   static XlaException misshapen(String name, TensorView output, String why) {
-    return Failure.BAD_OPTIONS.of(
+    return Kind.BAD_OPTIONS.exception(
         "The output %s has the shape %s after padding, but %s. Correct XlaAxis.output, or do not"
             + " bucket this axis.",
         Text.harmless(name), Arrays.toString(output.shape), why);

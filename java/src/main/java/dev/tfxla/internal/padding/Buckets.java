@@ -1,6 +1,6 @@
 package dev.tfxla.internal.padding;
 
-import dev.tfxla.internal.Failure;
+import dev.tfxla.XlaException.Kind;
 import dev.tfxla.internal.Lists;
 import dev.tfxla.internal.graph.Signatures;
 import dev.tfxla.internal.tensor.ElementType;
@@ -110,9 +110,19 @@ public final class Buckets {
 
   /** Whether this input has a bucketed length that no other input shares. */
   boolean padsAlone(String input) {
-    return axes.stream()
-        .skip(hasBatch ? 1 : 0)
+    return lengths().stream()
         .anyMatch(axis -> axis.inputs.stream().allMatch(use -> use.name.equals(input)));
+  }
+
+  /** The axes other than the batch. */
+  public List<BucketedAxis> lengths() {
+    return axes.subList(hasBatch ? 1 : 0, axes.size());
+  }
+
+  /** Whether each size is a bucket, so that nothing is padded or split. */
+  public boolean has(long[] sizes) {
+    return IntStream.range(0, sizes.length)
+        .allMatch(i -> Arrays.binarySearch(axes.get(i).buckets, sizes[i]) >= 0);
   }
 
   public boolean isBatch(int axis) {
@@ -173,7 +183,7 @@ public final class Buckets {
       problem = "is " + info.getDtype() + ", and cannot be filled with " + use.fill;
     }
     if (problem != null) {
-      throw Failure.BAD_OPTIONS.of("%s %s. Correct the XlaAxis.", use, problem);
+      throw Kind.BAD_OPTIONS.exception("%s %s. Correct the XlaAxis.", use, problem);
     }
   }
 

@@ -1,6 +1,6 @@
 package dev.tfxla.internal.padding;
 
-import dev.tfxla.internal.Failure;
+import dev.tfxla.XlaException.Kind;
 import dev.tfxla.internal.Maps;
 import dev.tfxla.internal.graph.Signatures;
 import dev.tfxla.internal.tensor.ElementType;
@@ -44,7 +44,8 @@ public interface Samples {
       for (int i = 0; i < sizes.length; i++) {
         for (TensorAxis use : buckets.axes.get(i).inputs) {
           if (use.axis >= shapes.get(use.name).length) {
-            throw Failure.BAD_OPTIONS.of("The rank of %s is not known. Give a warmUp sample.", use);
+            throw Kind.BAD_OPTIONS.exception(
+                "The rank of %s is not known. Give a warmUp sample.", use);
           }
           shapes.get(use.name)[use.axis] = sizes[i];
           fills.put(use.name, use.fill);

@@ -1,6 +1,6 @@
 package dev.tfxla.internal.runtime;
 
-import dev.tfxla.internal.Failure;
+import dev.tfxla.XlaException.Kind;
 import dev.tfxla.internal.Lists;
 import dev.tfxla.internal.natives.NativeErrors;
 import java.util.ArrayList;
@@ -121,14 +121,14 @@ public enum Advice {
   }
 
   /** What kind of failure TensorFlow's message shows, if it is one of these. */
-  public static Failure failureIn(String message, Failure otherwise) {
+  public static Kind failureIn(String message, Kind otherwise) {
     return matching(message).stream().findFirst().map(Advice::failure).orElse(otherwise);
   }
 
-  private Failure failure() {
+  private Kind failure() {
     boolean isXla =
         Arrays.asList(NO_LIBDEVICE, NO_PTXAS, BAD_PTXAS, NO_XLA_ON_DEVICE).contains(this);
-    return isXla ? Failure.XLA_FAILED : Failure.ENVIRONMENT;
+    return isXla ? Kind.XLA_FAILED : Kind.ENVIRONMENT;
   }
 
   /** TensorFlow's exception inside one that gives the fix, if there is one, or else as it is. */
@@ -139,7 +139,7 @@ public enum Advice {
         ? ModelAdvice.about(said)
             .map(text -> NativeErrors.like(e, text + " TensorFlow said: " + said))
             .orElse(e)
-        : found.get(0).failure().of("%s TensorFlow said: %s", found.get(0), said, e);
+        : found.get(0).failure().exception("%s TensorFlow said: %s", found.get(0), said, e);
   }
 
   @Override

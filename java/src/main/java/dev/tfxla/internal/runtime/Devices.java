@@ -1,6 +1,6 @@
 package dev.tfxla.internal.runtime;
 
-import dev.tfxla.internal.Failure;
+import dev.tfxla.XlaException.Kind;
 import dev.tfxla.internal.Lists;
 import dev.tfxla.internal.graph.GraphIndex;
 import dev.tfxla.internal.graph.GraphIndex.Site;
@@ -52,7 +52,7 @@ public final class Devices {
                   + " dev.tfxla.XlaDoctor tells which.",
               Advice.NO_DRIVER, Advice.NO_CUDA_LIBRARIES);
     }
-    throw Failure.ENVIRONMENT.of("A GPU is required, and none is used. %s", reason);
+    throw Kind.ENVIRONMENT.exception("A GPU is required, and none is used. %s", reason);
   }
 
   /** The CPUs, the cards that nodes ask for, and the first card, which takes all other nodes. */

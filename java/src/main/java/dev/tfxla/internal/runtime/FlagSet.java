@@ -1,6 +1,6 @@
 package dev.tfxla.internal.runtime;
 
-import dev.tfxla.internal.Failure;
+import dev.tfxla.XlaException.Kind;
 import dev.tfxla.internal.Lists;
 import dev.tfxla.internal.Log;
 import dev.tfxla.internal.Text;
@@ -103,13 +103,13 @@ public final class FlagSet {
       }
       String byHand = ", or start the JVM with the variables from XlaFlags.toEnvironment().";
       if (Natives.areLoaded()) {
-        throw Failure.ENVIRONMENT.of(
+        throw Kind.ENVIRONMENT.exception(
             "It is too late for XlaFlags: TensorFlow has loaded, and may have read its settings."
                 + " Apply them before any other use of TensorFlow%s",
             byHand);
       }
       if (!NativeEnvironment.canSet()) {
-        throw Failure.ENVIRONMENT.of(
+        throw Kind.ENVIRONMENT.exception(
             "XlaFlags.apply needs JNA. Depend on net.java.dev.jna:jna%s", byHand);
       }
       if (diskCache != null) { // it reads both, and either may name a file that cannot be read

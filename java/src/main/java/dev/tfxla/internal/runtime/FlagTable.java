@@ -1,7 +1,7 @@
 package dev.tfxla.internal.runtime;
 
+import dev.tfxla.XlaException.Kind;
 import dev.tfxla.internal.Facts;
-import dev.tfxla.internal.Failure;
 import dev.tfxla.internal.Text;
 import dev.tfxla.internal.natives.Natives;
 import java.util.ArrayList;
@@ -60,7 +60,7 @@ public final class FlagTable {
   void check(String name, String value) {
     String byHand = " To use it unchecked, set " + variableOf(name) + " before the JVM starts.";
     if (types.isEmpty()) {
-      throw Failure.ENVIRONMENT.of(
+      throw Kind.ENVIRONMENT.exception(
           "tfxla does not know the flags of TensorFlow Java %s.%s", release, byHand);
     }
     String type = types.get(name);

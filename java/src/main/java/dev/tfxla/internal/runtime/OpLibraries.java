@@ -1,7 +1,7 @@
 package dev.tfxla.internal.runtime;
 
+import dev.tfxla.XlaException.Kind;
 import dev.tfxla.internal.Digests;
-import dev.tfxla.internal.Failure;
 import dev.tfxla.internal.graph.CustomOps;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -26,7 +26,7 @@ public final class OpLibraries {
     try {
       digest = Digests.sha256(Files.readAllBytes(file));
     } catch (IOException e) {
-      throw Failure.BAD_OPTIONS.of(
+      throw Kind.BAD_OPTIONS.exception(
           "The op library %s cannot be read. Give the file itself. %s", file, e);
     }
     if (!LOADED.contains(digest)) {
@@ -34,7 +34,7 @@ public final class OpLibraries {
       try {
         TensorFlow.loadLibrary(file.toAbsolutePath().toString());
       } catch (UnsatisfiedLinkError e) {
-        throw Failure.ENVIRONMENT.of(
+        throw Kind.ENVIRONMENT.exception(
             "The op library %s does not load. Use one that was built for TensorFlow %s on this"
                 + " platform. TensorFlow said: %s",
             file, version, e.getMessage(), e);

@@ -1,7 +1,7 @@
 package dev.tfxla.internal.runtime;
 
+import dev.tfxla.XlaException.Kind;
 import dev.tfxla.XlaMode;
-import dev.tfxla.internal.Failure;
 import dev.tfxla.internal.natives.NativeEnvironment;
 import java.io.IOException;
 import java.nio.charset.StandardCharsets;
@@ -32,7 +32,7 @@ public final class ProcessFlags {
     try {
       return new String(Files.readAllBytes(Paths.get(value)), StandardCharsets.UTF_8).trim();
     } catch (IOException e) {
-      throw Failure.ENVIRONMENT.of(
+      throw Kind.ENVIRONMENT.exception(
           "%s neither starts with -- nor names a readable file. Correct it: %s",
           variable, value, e);
     }
@@ -46,7 +46,7 @@ public final class ProcessFlags {
     // Without the CPU's flag, a Session's cpu_global_jit alone decides there.
     if (against
         && (value(CPU_GLOBAL_JIT, "false").matches("(?i)true|1") || Devices.usesGpu(config))) {
-      throw Failure.ENVIRONMENT.of(
+      throw Kind.ENVIRONMENT.exception(
           "%s is %s for this process, which overrules XlaMode.%s. Remove it from TF_XLA_FLAGS,"
               + " XlaFlags or XlaSwitches.",
           FlagTable.AUTO_JIT, level, mode);

@@ -1,6 +1,6 @@
 package dev.tfxla.internal.runtime;
 
-import dev.tfxla.internal.Failure;
+import dev.tfxla.XlaException.Kind;
 import dev.tfxla.internal.graph.Attrs;
 import dev.tfxla.internal.graph.GraphIndex;
 import dev.tfxla.internal.natives.NativeErrors;
@@ -37,7 +37,7 @@ public final class XlaProbe {
       if (!WORKING.contains(device)) {
         Optional<String> danger = type.equals(Devices.GPU) ? PtxasCheck.danger() : Optional.empty();
         if (danger.isPresent()) {
-          throw Failure.XLA_FAILED.of(
+          throw Kind.XLA_FAILED.exception(
               "XLA does not work on %s. %s", Devices.shortName(device), danger.get());
         }
         try {
@@ -45,7 +45,7 @@ public final class XlaProbe {
         } catch (RuntimeException e) {
           String said = NativeErrors.messageOrRethrow(e);
           List<Advice> advice = Advice.matching(said);
-          throw Failure.XLA_FAILED.of(
+          throw Kind.XLA_FAILED.exception(
               "XLA does not work on %s. %s TensorFlow said: %s",
               Devices.shortName(device),
               advice.isEmpty() ? "Use XlaMode.OFF, or run dev.tfxla.XlaDoctor." : advice.get(0),

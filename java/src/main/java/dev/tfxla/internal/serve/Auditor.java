@@ -67,7 +67,7 @@ final class Auditor {
   }
 
   private static long elements(Map<String, TensorView> inputs, Outputs answer) {
-    return inputs.values().stream().mapToLong(input -> Shapes.count(input.shape)).sum()
-        + answer.names().stream().mapToLong(name -> Shapes.count(answer.view(name).shape)).sum();
+    return TensorView.elements(inputs)
+        + answer.shapes().values().stream().mapToLong(Shapes::count).sum();
   }
 }

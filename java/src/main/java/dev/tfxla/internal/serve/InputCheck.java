@@ -1,5 +1,6 @@
 package dev.tfxla.internal.serve;
 
+import dev.tfxla.internal.Lists;
 import dev.tfxla.internal.Maps;
 import dev.tfxla.internal.Text;
 import dev.tfxla.internal.graph.Signatures;
@@ -8,12 +9,12 @@ import dev.tfxla.internal.tensor.JavaValues;
 import dev.tfxla.internal.tensor.TensorScope;
 import dev.tfxla.internal.tensor.TensorView;
 import java.util.Map;
-import java.util.Set;
 import java.util.SortedMap;
 import java.util.TreeSet;
 import org.tensorflow.Tensor;
 import org.tensorflow.proto.DataType;
 import org.tensorflow.proto.SignatureDef;
+import org.tensorflow.proto.TensorInfo;
 
 /** Holds a caller's inputs, each a Tensor or {@link JavaValues}, to one signature. */
 final class InputCheck {
@@ -33,27 +34,27 @@ final class InputCheck {
   SortedMap<String, TensorView> viewsOf(
       Map<String, ?> given, boolean copyTensors, TensorScope scope) {
     if (given.size() != types.size()) {
-      throw mismatch(given);
+      throw misnamed(given);
     }
     return Maps.mapValues(
         types,
         (key, type) -> {
           Object value = given.get(key);
           if (value instanceof JavaValues) {
-            return viewOf(key, (JavaValues) value, given, scope);
+            return viewOf(key, (JavaValues) value, scope);
+          } else if (value == null) {
+            throw misnamed(given);
           }
           Tensor tensor = (Tensor) value;
-          if (tensor == null
-              || tensor.dataType() != type
+          if (tensor.dataType() != type
               || !Signatures.hasRank(shapes.get(key), tensor.shape().numDimensions())) {
-            throw mismatch(given);
+            throw wrong(key, "is " + tensor.dataType() + " " + tensor.shape());
           }
           return copyTensors ? scope.copyOf(TensorView.of(tensor)) : TensorView.of(tensor);
         });
   }
 
-  private TensorView viewOf(
-      String key, JavaValues values, Map<String, ?> given, TensorScope scope) {
+  private TensorView viewOf(String key, JavaValues values, TensorScope scope) {
     ElementType type = ElementType.of(types.get(key));
     long[] declared = shapes.get(key);
     long[] shape = values.shapeAs(type, declared);
@@ -62,32 +63,36 @@ final class InputCheck {
       fits = declared[axis] < 0 || declared[axis] == shape[axis];
     }
     if (!fits) {
-      throw mismatch(given);
+      throw wrong(key, "is " + values);
     }
     try {
       return values.toView(type, shape, scope);
     } catch (IllegalArgumentException | ArithmeticException e) {
-      throw new IllegalArgumentException(
-          "The input " + Text.harmless(key) + " " + e.getMessage() + ". " + expectation() + ".");
+      throw wrong(key, e.getMessage());
     }
   }
 
-  private IllegalArgumentException mismatch(Map<String, ?> given) {
-    Set<String> described = new TreeSet<>();
-    given.forEach((key, value) -> described.add(key + " " + describe(value)));
+  private IllegalArgumentException misnamed(Map<String, ?> given) {
+    for (String key : new TreeSet<>(given.keySet())) {
+      if (!types.containsKey(key)) {
+        return new IllegalArgumentException(
+            String.format(
+                "The signature %s has no input %s. Its inputs are: %s",
+                Text.harmless(name), Text.harmless(key), Text.list(types.keySet())));
+      }
+    }
+    return wrong(Lists.filter(types.keySet(), key -> given.get(key) == null).get(0), "is missing");
+  }
+
+  private IllegalArgumentException wrong(String key, String problem) {
+    TensorInfo info = signature.getInputsOrThrow(key);
     return new IllegalArgumentException(
-        expectation() + ", but was given {" + Text.list(described) + "}");
-  }
-
-  private String expectation() {
-    return String.format(
-        "The signature %s expects {%s}",
-        Text.harmless(name), Signatures.describe(signature.getInputsMap()));
-  }
-
-  private static Object describe(Object value) {
-    return value instanceof Tensor
-        ? ((Tensor) value).dataType() + " " + ((Tensor) value).shape()
-        : value;
+        String.format(
+            "The input %s %s. The signature %s expects %s %s.",
+            Text.harmless(key),
+            problem,
+            Text.harmless(name),
+            info.getDtype(),
+            Signatures.shape(info)));
   }
 }

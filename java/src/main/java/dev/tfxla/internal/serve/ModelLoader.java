@@ -1,8 +1,8 @@
 package dev.tfxla.internal.serve;
 
 import dev.tfxla.XlaException;
+import dev.tfxla.XlaException.Kind;
 import dev.tfxla.XlaMode;
-import dev.tfxla.internal.Failure;
 import dev.tfxla.internal.Log;
 import dev.tfxla.internal.Text;
 import dev.tfxla.internal.graph.Attrs;
@@ -50,10 +50,7 @@ public final class ModelLoader {
 
   private final Settings settings;
   private final BundleLoader loader;
-  private final StatsCounter counter = new StatsCounter();
-  private final BackgroundCompiler background = new BackgroundCompiler();
-  private final Auditor auditor = new Auditor(new AuditBudget(System::nanoTime), background);
-  private final ShapeBudget budget;
+  private final SharedByModel shared;
   private final GraphIndex saved;
   private final SortedMap<String, SignatureDef> signatures;
   private final SortedMap<String, Site> changingState = new TreeMap<>();
@@ -67,7 +64,7 @@ public final class ModelLoader {
     this.config = config;
     this.mode = settings.mode;
     this.loader = loader;
-    this.budget = new ShapeBudget(settings.maxCompiledShapes.orElse(Integer.MAX_VALUE));
+    this.shared = new SharedByModel(settings);
     this.saved = loader.saved;
     this.onGpu = Devices.usesGpu(config);
     this.signatures = Signatures.callable(loader.meta);
@@ -83,7 +80,7 @@ public final class ModelLoader {
     return new ModelLoader(new BundleLoader(folder, settings), settings, config);
   }
 
-  public ServedModel load() {
+  public LoadedModel load() {
     return open(WarmUp::steps);
   }
 
@@ -97,7 +94,7 @@ public final class ModelLoader {
         .close();
   }
 
-  private ServedModel open(Function<WarmUp, List<Runnable>> stepsOf) {
+  private LoadedModel open(Function<WarmUp, List<Runnable>> stepsOf) {
     Optional<String> whyNoXla = probe();
     GraphIndex loaded = loader.graphFor(mode, config);
     VariantBuilder builder = new VariantBuilder(saved, loaded, mode, onGpu);
@@ -116,21 +113,21 @@ public final class ModelLoader {
           steps.addAll(stepsOf.apply(new WarmUp(each, saved, session, settings)));
         }
       }
-      background.warmUp(steps, settings.compileInBackground, this::boundFurtherShapes);
+      shared.background.warmUp(steps, settings.compileInBackground, this::boundFurtherShapes);
     } catch (RuntimeException | Error e) {
       bundle.close();
       throw e;
     }
     // An audit comes later than its call, and would take a changed variable for a wrong answer.
     if (changingState.isEmpty()) {
-      auditor.start();
+      shared.auditor.start();
     }
-    return new ServedModel(bundle, session, served, background, counter);
+    return new LoadedModel(bundle, session, served, shared);
   }
 
   private void boundFurtherShapes() {
     if (!settings.maxCompiledShapes.isPresent()) {
-      budget.allowFurther(mode == XlaMode.AUTO ? FURTHER_SHAPES_IN_AUTO : FURTHER_SHAPES);
+      shared.budget.allowFurther(mode == XlaMode.AUTO ? FURTHER_SHAPES_IN_AUTO : FURTHER_SHAPES);
     }
   }
 
@@ -169,19 +166,8 @@ public final class ModelLoader {
     AnswerCheck check = new AnswerCheck(variants, tolerance, runs, checks);
     boolean failsWhole = mode == XlaMode.COMPILE && isCompiledWhole(loaded, variants.loaded);
     Repeat repeat = pure ? Repeat.ALWAYS : failsWhole ? Repeat.AFTER_FAILURE : Repeat.NEVER;
-    boolean defers = settings.compileInBackground && pure && variants.canAvoidXla();
-    XlaDispatcher dispatcher =
-        new XlaDispatcher(
-            name,
-            variants,
-            check,
-            repeat,
-            settings,
-            counter,
-            budget,
-            auditor,
-            defers ? background : null);
-    if (settings.compileInBackground && !defers && dispatcher.compiles()) {
+    XlaDispatcher dispatcher = new XlaDispatcher(name, variants, check, repeat, shared);
+    if (settings.compileInBackground && !dispatcher.defers && dispatcher.compiles()) {
       Log.warning(
           "Callers of %s wait while it compiles, since it %s.",
           dispatcher, pure ? "needs XLA" : "may change state");
@@ -257,7 +243,7 @@ public final class ModelLoader {
               + " out of XLA: "
               + Text.list(keptOut);
       if (settings.strict) {
-        throw Failure.XLA_FAILED.of(
+        throw Kind.XLA_FAILED.exception(
             "In %s, %s. Load it with XlaMode.AS_SAVED.", dispatcher, reason);
       }
       dispatcher.giveUpXla(reason);

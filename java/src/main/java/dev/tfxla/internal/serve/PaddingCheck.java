@@ -1,13 +1,13 @@
 package dev.tfxla.internal.serve;
 
-import dev.tfxla.internal.Failure;
+import dev.tfxla.XlaException.Kind;
 import dev.tfxla.internal.Text;
 import dev.tfxla.internal.graph.Tolerance;
 import dev.tfxla.internal.load.Settings;
 import dev.tfxla.internal.natives.NativeErrors;
 import dev.tfxla.internal.padding.BucketedAxis;
 import dev.tfxla.internal.padding.Buckets;
-import dev.tfxla.internal.padding.PaddedRun;
+import dev.tfxla.internal.padding.PaddedBatch;
 import dev.tfxla.internal.padding.Samples;
 import dev.tfxla.internal.tensor.Outputs;
 import dev.tfxla.internal.tensor.Shapes;
@@ -76,7 +76,7 @@ final class PaddingCheck {
         }
       }
       if (failure != null && !compared) {
-        throw Failure.BAD_OPTIONS.of(
+        throw Kind.BAD_OPTIONS.exception(
             "Padding %s could not be checked, since %s fails between its buckets. Give a warmUp"
                 + " sample, or other buckets. TensorFlow said: %s",
             buckets.axes.get(axis).inputs.get(0),
@@ -168,8 +168,9 @@ final class PaddingCheck {
       if (expected.haveNoValues()) {
         return false; // shorter than the model's window
       }
-      PaddedRun run = new PaddedRun(buckets, sample, sizes);
-      try (Outputs actual = run.through(padded -> dispatcher.runUnrecorded(padded, call))) {
+      try (Outputs actual =
+          PaddedBatch.inBuckets(
+              buckets, sample, padded -> dispatcher.runUnrecorded(padded, call))) {
         (merges && padsOnlyRows(sizes) ? tolerance.bounded() : tolerance)
             .excess(expected, actual)
             .ifPresent(excess -> refuse(sizes, excess, expected, actual));
@@ -207,7 +208,7 @@ final class PaddingCheck {
     } else {
       cause = "The model does not mask this padding, or the fill is wrong." + ANYWAY;
     }
-    throw Failure.ANSWERS_DIFFER.of(
+    throw Kind.ANSWERS_DIFFER.exception(
         "%s changes %s, in %s. %s", String.join(" and ", steps), excess, dispatcher, cause);
   }
 }

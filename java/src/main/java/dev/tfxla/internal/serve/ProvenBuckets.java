@@ -1,6 +1,6 @@
 package dev.tfxla.internal.serve;
 
-import dev.tfxla.internal.Failure;
+import dev.tfxla.XlaException.Kind;
 import dev.tfxla.internal.Log;
 import dev.tfxla.internal.graph.GraphIndex;
 import dev.tfxla.internal.load.Settings;
@@ -74,7 +74,8 @@ public final class ProvenBuckets {
     this.kept = asked.keeping(axes);
     this.restsOnTrust = trusts;
     if (!refusals.isEmpty() && mustHold) {
-      throw Failure.ANSWERS_DIFFER.of("In %s, %s", dispatcher, String.join(" Also, ", refusals));
+      throw Kind.ANSWERS_DIFFER.exception(
+          "In %s, %s", dispatcher, String.join(" Also, ", refusals));
     } else if (!refusals.isEmpty()) {
       Log.warning("In %s, %s", dispatcher, String.join(" Also, ", refusals));
     }

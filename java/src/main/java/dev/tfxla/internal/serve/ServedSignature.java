@@ -5,14 +5,16 @@ import dev.tfxla.internal.graph.Signatures;
 import dev.tfxla.internal.graph.Tolerance;
 import dev.tfxla.internal.natives.NativeErrors;
 import dev.tfxla.internal.padding.Buckets;
-import dev.tfxla.internal.padding.PaddedRun;
+import dev.tfxla.internal.padding.PaddedBatch;
 import dev.tfxla.internal.padding.Samples;
 import dev.tfxla.internal.tensor.Outputs;
 import dev.tfxla.internal.tensor.Shapes;
 import dev.tfxla.internal.tensor.TensorScope;
 import dev.tfxla.internal.tensor.TensorView;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.function.Function;
@@ -118,15 +120,23 @@ public final class ServedSignature {
   }
 
   private Outputs callPadded(Map<String, TensorView> inputs, long[] sizes, CallContext call) {
-    PaddedRun run = new PaddedRun(buckets, inputs, sizes);
+    List<Long> pieces = new ArrayList<>();
     try {
-      Outputs result = run.through(padded -> dispatcher.run(padded, call));
-      call.realElements += run.realElements;
-      call.paddingElements += run.paddingElements;
+      Outputs result =
+          PaddedBatch.inBuckets(
+              buckets,
+              inputs,
+              padded -> {
+                pieces.add(TensorView.elements(padded));
+                return dispatcher.run(padded, call);
+              });
+      call.realElements = TensorView.elements(inputs);
+      call.paddingElements = -call.realElements;
+      pieces.forEach(elements -> call.paddingElements += elements);
       return result;
     } catch (RuntimeException e) {
       NativeErrors.messageOrRethrow(e);
-      if (run.fitsAsItIs()) {
+      if (buckets.has(sizes)) {
         throw e;
       }
       // The padding may be what failed. If not, this gives the call's own error.
@@ -140,7 +150,7 @@ public final class ServedSignature {
       return dispatcher.runWithoutXla(inputs, call);
     } else if (paddingIsChecked && buckets.canSplit && Shapes.count(Shapes.with(sizes, 0, 1)) > 0) {
       try {
-        return withoutRows(Samples.withOneRow(inputs, buckets), Shapes.with(sizes, 0, 1), call);
+        return withoutRows(Samples.withOneRow(inputs, buckets), call);
       } catch (RuntimeException e) { // the model refuses a made-up row
         NativeErrors.messageOrRethrow(e);
       }
@@ -149,9 +159,9 @@ public final class ServedSignature {
   }
 
   /** Runs one row, for the shapes of its outputs. */
-  private Outputs withoutRows(Map<String, TensorView> row, long[] sizes, CallContext call) {
+  private Outputs withoutRows(Map<String, TensorView> row, CallContext call) {
     try (Outputs answer =
-        new PaddedRun(buckets, row, sizes).through(padded -> dispatcher.run(padded, call))) {
+        PaddedBatch.inBuckets(buckets, row, padded -> dispatcher.run(padded, call))) {
       return answer.changed((name, output) -> output.resized(0, 0));
     }
   }

@@ -14,7 +14,9 @@ final class ShapeBudget {
    */
   synchronized boolean reserve(boolean anyway) {
     boolean free = taken < bound;
-    taken += free || anyway ? 1 : 0;
+    if (free || anyway) {
+      taken++;
+    }
     return free;
   }
 

@@ -1,6 +1,6 @@
 package dev.tfxla.internal.serve;
 
-import dev.tfxla.internal.Failure;
+import dev.tfxla.XlaException.Kind;
 import dev.tfxla.internal.Log;
 import dev.tfxla.internal.Text;
 import dev.tfxla.internal.graph.GraphIndex.Site;
@@ -40,7 +40,7 @@ final class UnusedSettings {
   }
 
   void requireNone() {
-    List<Object> unused = unused(settings.plannedForAll.then(settings.bucketing), served.values());
+    List<Object> unused = unused(settings.bucketing, served.values());
     settings.planned.forEach(
         (name, bucketing) -> {
           if (served.containsKey(name)) {
@@ -50,7 +50,7 @@ final class UnusedSettings {
     if (!unused.isEmpty()) {
       List<String> offered = new ArrayList<>();
       served.forEach((name, each) -> offered.add(describe(name, each.dispatcher.loaded)));
-      throw Failure.BAD_OPTIONS.of(
+      throw Kind.BAD_OPTIONS.exception(
           "These settings fit no signature: %s. The model has: %s",
           Text.list(unused), Text.list(offered));
     }

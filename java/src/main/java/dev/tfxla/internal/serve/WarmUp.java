@@ -1,8 +1,8 @@
 package dev.tfxla.internal.serve;
 
 import dev.tfxla.XlaException;
+import dev.tfxla.XlaException.Kind;
 import dev.tfxla.XlaMode;
-import dev.tfxla.internal.Failure;
 import dev.tfxla.internal.Lists;
 import dev.tfxla.internal.Log;
 import dev.tfxla.internal.Text;
@@ -103,7 +103,7 @@ final class WarmUp {
     if (checked.isEmpty() && !served.pads() && !served.proven.restsOnTrust) {
       return checked; // nothing is to be warmed up, and the proof needs no sample
     } else if (checked.isEmpty()) {
-      throw Failure.BAD_OPTIONS.of(
+      throw Kind.BAD_OPTIONS.exception(
           "Generated inputs do not suit %s. Give XlaOptions.Builder.warmUp a sample, or leave it"
               + " out of XlaOptions.Builder.signatures. %s",
           dispatcher,
@@ -172,15 +172,15 @@ final class WarmUp {
         served.call(sample, call).close();
       }
       if (call.pastBound) {
-        throw Failure.TOO_MANY_SHAPES.of(
+        throw Kind.TOO_MANY_SHAPES.exception(
             "Warm-up needs more shapes than maxCompiledShapes allows. Raise it, or use fewer"
                 + " buckets.");
       }
     } catch (RuntimeException e) {
       String said = NativeErrors.messageOrRethrow(e);
       String advice = Advice.about(said);
-      throw Advice.failureIn(said, Failure.BAD_OPTIONS)
-          .of(
+      throw Advice.failureIn(said, Kind.BAD_OPTIONS)
+          .exception(
               "Warm-up failed in %s. %sTensorFlow said: %s",
               dispatcher,
               advice.isEmpty() ? "Check the buckets and the sample. " : advice,

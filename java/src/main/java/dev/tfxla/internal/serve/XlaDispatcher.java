@@ -1,8 +1,8 @@
 package dev.tfxla.internal.serve;
 
 import dev.tfxla.XlaException;
+import dev.tfxla.XlaException.Kind;
 import dev.tfxla.XlaMode;
-import dev.tfxla.internal.Failure;
 import dev.tfxla.internal.Lists;
 import dev.tfxla.internal.Log;
 import dev.tfxla.internal.Maps;
@@ -22,15 +22,39 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.function.BooleanSupplier;
 import org.tensorflow.proto.SignatureDef;
 
-/** Sends each run of one signature to XLA, or to one of its twins. */
+/**
+ * Sends each run of one signature to XLA, or to one of its twins.
+ *
+ * <p>Each set of input shapes has a {@link State}:
+ *
+ * <pre>
+ * NEW       -> COMPILING   it gets a place in the ShapeBudget; without one, the twin runs it
+ * COMPILING -> CHECKING    XLA has answered
+ * COMPILING -> FAILED      XLA failed, and a twin did not; that twin runs it from now on
+ * COMPILING -> NEW         the twin failed too, so the input was at fault
+ * CHECKING  -> COMPILED    enough answers have passed the AnswerCheck
+ * </pre>
+ *
+ * <p>The signature as a whole has a {@link Trust}, which is lost once and for good.
+ */
 final class XlaDispatcher {
   private enum State {
+    NEW,
     COMPILING,
     CHECKING,
     COMPILED,
     FAILED
+  }
+
+  private enum Trust {
+    TRUSTED,
+    /** XLA is missing, cannot compile or changed an answer. A twin runs every call. */
+    FELL_BACK,
+    /** An audit found a difference under {@code strict}. Every call throws it. */
+    REFUSING
   }
 
   /** When a run may be made a second time, without changing what the model does. */
@@ -50,9 +74,10 @@ final class XlaDispatcher {
   private final StatsCounter counter;
   private final ShapeBudget budget;
   private final Auditor auditor;
-
-  /** Null where callers compile. */
   private final BackgroundCompiler background;
+
+  /** Whether new shapes compile in the background. */
+  final boolean defers;
 
   /** The background could not settle these, so callers go on with them, and get any exception. */
   private final Set<InputShapes> leftToCallers = ConcurrentHashMap.newKeySet();
@@ -63,35 +88,31 @@ final class XlaDispatcher {
   /** The variant for the runs that XLA failed on. */
   private volatile SignatureDef retreat;
 
-  private volatile boolean gaveUp;
-
-  /** What an audit found under {@code strict}. Every later call throws it. */
-  private volatile Optional<String> auditFailure = Optional.empty();
+  private volatile Trust trust = Trust.TRUSTED;
+  private volatile String auditFailure = "";
 
   XlaDispatcher(
       String name,
       SignatureVariants variants,
       AnswerCheck check,
       Repeat repeat,
-      Settings settings,
-      StatsCounter counter,
-      ShapeBudget budget,
-      Auditor auditor,
-      BackgroundCompiler background) {
+      SharedByModel model) {
     this.name = name;
     this.loaded = variants.loaded;
     this.variants = variants;
     this.check = check;
     this.repeat = repeat;
-    this.settings = settings;
-    this.counter = counter;
-    this.budget = budget;
-    this.auditor = auditor;
-    this.background = background;
+    this.retreat = variants.loaded;
+    this.settings = model.settings;
+    this.counter = model.counter;
+    this.budget = model.budget;
+    this.auditor = model.auditor;
+    this.background = model.background;
+    this.defers = settings.compileInBackground && repeat == Repeat.ALWAYS && variants.canAvoidXla();
   }
 
   boolean compiles() {
-    return variants.plain != loaded && !gaveUp;
+    return variants.plain != loaded && trust == Trust.TRUSTED;
   }
 
   /** Sends every later run to the uncompiled twin, if there is one. */
@@ -120,7 +141,7 @@ final class XlaDispatcher {
   /** Compares both ways on inputs that no caller sent, if their shapes are compiled already. */
   void probe(Probe probe, Map<String, TensorView> sample, CallContext call) {
     InputShapes key = new InputShapes(sample);
-    if (!check.compares || !compiles() || !hasCompiled(shapes.get(key)) || !probe.suits(sample)) {
+    if (!check.compares || !compiles() || !hasCompiled(stateOf(key)) || !probe.suits(sample)) {
       return;
     }
     Map<String, TensorView> inputs = probe.like(sample);
@@ -133,13 +154,14 @@ final class XlaDispatcher {
 
   /** Uses XLA all the same where the twin would answer otherwise. */
   Outputs runWithoutXla(Map<String, TensorView> inputs, CallContext call) {
-    if (auditFailure.isPresent()) {
-      throw Failure.ANSWERS_DIFFER.of("In %s, %s", this, auditFailure.get());
-    } else if (gaveUp) {
-      call.fellBack = true;
-      return call.run(retreat, inputs);
+    switch (trust) {
+      case REFUSING:
+        throw Kind.ANSWERS_DIFFER.exception("In %s, %s", this, auditFailure);
+      case FELL_BACK:
+        return runRetreat(inputs, call);
+      default:
+        return variants.canAvoidXla() ? call.run(variants.plain, inputs) : run(inputs, call);
     }
-    return variants.canAvoidXla() ? call.run(variants.plain, inputs) : run(inputs, call);
   }
 
   Outputs run(Map<String, TensorView> inputs, CallContext call) {
@@ -147,21 +169,36 @@ final class XlaDispatcher {
       return runWithoutXla(inputs, call);
     }
     InputShapes key = new InputShapes(inputs);
-    State state = shapes.get(key);
-    if (state != State.COMPILED && state != State.FAILED && defers(key, call)) {
+    State state = stateOf(key);
+    boolean isSettled = state == State.COMPILED || state == State.FAILED;
+    if (defers && !isSettled && !call.isInBackground && !leftToCallers.contains(key)) {
       return runBeforeCompiled(key, inputs, call);
-    } else if (state == null) {
-      state = shapes.computeIfAbsent(key, absent -> admit(absent, call));
     }
-    if (state == State.COMPILED) {
-      return runCompiled(inputs, call);
-    } else if (state == null) {
-      return call.run(variants.plain, inputs);
-    } else if (state == State.FAILED) {
-      call.fellBack = true;
-      return call.run(retreat, inputs);
+    switch (state == State.NEW ? admit(key, () -> reserve(key, call)) : state) {
+      case NEW:
+        return call.run(variants.plain, inputs);
+      case COMPILED:
+        return runCompiled(inputs, call);
+      case FAILED:
+        return runRetreat(inputs, call);
+      default:
+        return call.isInBackground ? compileFully(key, inputs, call) : compile(key, inputs, call);
     }
-    return call.isInBackground ? compileFully(key, inputs, call) : compile(key, inputs, call);
+  }
+
+  private State stateOf(InputShapes key) {
+    return shapes.getOrDefault(key, State.NEW);
+  }
+
+  /** Moves a NEW shape on if it gets a place. Only one thread at a time asks for that. */
+  private State admit(InputShapes key, BooleanSupplier getsPlace) {
+    shapes.computeIfAbsent(key, absent -> getsPlace.getAsBoolean() ? State.COMPILING : null);
+    return stateOf(key);
+  }
+
+  private Outputs runRetreat(Map<String, TensorView> inputs, CallContext call) {
+    call.fellBack = true;
+    return call.run(retreat, inputs);
   }
 
   private Outputs runCompiled(Map<String, TensorView> inputs, CallContext call) {
@@ -179,8 +216,8 @@ final class XlaDispatcher {
       String reason =
           reason("an earlier call with " + new InputShapes(inputs), verdict.difference.get());
       if (settings.strict) {
-        auditFailure = Optional.of(reason);
-        gaveUp = true;
+        auditFailure = reason;
+        trust = Trust.REFUSING;
       } else {
         distrust(reason);
       }
@@ -188,31 +225,23 @@ final class XlaDispatcher {
     counter.add(Count.AUDITED_CALLS, verdict == Verdict.UNKNOWN ? 0 : 1);
   }
 
-  private boolean defers(InputShapes key, CallContext call) {
-    return background != null && !call.isInBackground && !leftToCallers.contains(key);
-  }
-
   /** The twin answers first, so inputs that it refuses cost no compilation. */
   private Outputs runBeforeCompiled(
       InputShapes key, Map<String, TensorView> inputs, CallContext call) {
     Outputs result = call.run(variants.plain, inputs);
     if (background.takesShapes()) {
-      shapes.computeIfAbsent(key, absent -> admitToBackground(key, inputs, call));
+      admit(key, () -> reserve(key, call) && handOver(key, inputs, call));
     }
     return result;
   }
 
-  /** Null where the shape is past the bound, or must come again when fewer are waiting. */
-  private State admitToBackground(
-      InputShapes key, Map<String, TensorView> inputs, CallContext call) {
-    if (admit(key, call) == null) {
-      return null;
-    }
+  /** False if too many shapes are waiting. This one then gives its place back. */
+  private boolean handOver(InputShapes key, Map<String, TensorView> inputs, CallContext call) {
     boolean isTaken = false;
     try {
       Map<String, TensorView> copy = Maps.mapValues(inputs, (name, input) -> input.copyOnHeap());
       isTaken = background.offer(() -> compileAside(key, copy, call.aside()));
-      return isTaken ? State.COMPILING : null;
+      return isTaken;
     } finally {
       if (!isTaken) {
         budget.release();
@@ -235,34 +264,34 @@ final class XlaDispatcher {
   private Outputs compileFully(InputShapes key, Map<String, TensorView> inputs, CallContext call) {
     try {
       Outputs result = compile(key, inputs, call);
-      for (int i = 1; i < check.runs && shapes.get(key) == State.CHECKING && compiles(); i++) {
+      for (int i = 1; i < check.runs && stateOf(key) == State.CHECKING && compiles(); i++) {
         result.close();
         result = compile(key, inputs, call);
       }
       return result;
     } finally {
-      if (shapes.get(key) != State.COMPILED) {
+      if (stateOf(key) != State.COMPILED) {
         leftToCallers.add(key);
       }
     }
   }
 
-  /** Null where the shape is to run without XLA. */
-  private State admit(InputShapes key, CallContext call) {
+  /** False where the shape is past the bound, and is to run without XLA. */
+  private boolean reserve(InputShapes key, CallContext call) {
     boolean needsXla = !variants.canAvoidXla();
     if (budget.reserve(needsXla && !settings.strict)) {
-      return State.COMPILING;
+      return true;
     }
     call.pastBound = true;
     String news = "The bound on compiled shapes is reached, and " + this + " got " + key + ". ";
     String remedy = " Add buckets, or raise maxCompiledShapes.";
     if (needsXla && settings.strict) {
-      throw Failure.TOO_MANY_SHAPES.of("%sIt cannot run without XLA.%s", news, remedy);
+      throw Kind.TOO_MANY_SHAPES.exception("%sIt cannot run without XLA.%s", news, remedy);
     } else if (warnedOfBound.compareAndSet(false, true)) {
       String next = needsXla ? "It needs XLA, so it compiles on." : "New shapes run without XLA.";
       Log.warning("%s%s%s", news, next, remedy);
     }
-    return needsXla ? State.COMPILING : null;
+    return needsXla;
   }
 
   private Outputs compile(InputShapes key, Map<String, TensorView> inputs, CallContext call) {
@@ -308,8 +337,8 @@ final class XlaDispatcher {
   }
 
   private void noteCompilation(InputShapes key, long nanos, CallContext call) {
-    State before = shapes.put(key, State.CHECKING);
-    if (before == null) { // another thread's bad input gave the place back
+    State before = Optional.ofNullable(shapes.put(key, State.CHECKING)).orElse(State.NEW);
+    if (before == State.NEW) { // another thread's bad input gave the place back
       budget.reserve(true);
     }
     // In AUTO, TensorFlow does not tell whether it compiled.
@@ -330,7 +359,7 @@ final class XlaDispatcher {
   /** A wrong answer may depend on the values, so no other shape is trusted after it. */
   private void distrust(String reason) {
     if (settings.strict) {
-      throw Failure.ANSWERS_DIFFER.of("In %s, %s", this, reason);
+      throw Kind.ANSWERS_DIFFER.exception("In %s, %s", this, reason);
     }
     fallBack(variants.source, reason, true);
   }
@@ -347,7 +376,7 @@ final class XlaDispatcher {
             "XLA could not compile %s. %sTensorFlow said: %s",
             key, Advice.about(said), Text.gist(said));
     if (settings.strict && repeat != Repeat.ALWAYS) {
-      throw Failure.XLA_FAILED.of("In %s, %s", this, reason, failure);
+      throw Kind.XLA_FAILED.exception("In %s, %s", this, reason, failure);
     }
     SignatureDef variant =
         variants.canAvoidXla() || variants.source == null ? variants.plain : variants.source;
@@ -363,7 +392,7 @@ final class XlaDispatcher {
     }
     try {
       if (settings.strict) {
-        throw Failure.XLA_FAILED.of("In %s, %s", this, reason, failure);
+        throw Kind.XLA_FAILED.exception("In %s, %s", this, reason, failure);
       }
       fallBack(variant, reason, compiled().isEmpty());
     } catch (XlaException e) {
@@ -376,7 +405,7 @@ final class XlaDispatcher {
   }
 
   private List<InputShapes> compiled() {
-    return Lists.filter(shapes.keySet(), key -> hasCompiled(shapes.get(key)));
+    return Lists.filter(shapes.keySet(), key -> hasCompiled(stateOf(key)));
   }
 
   private static boolean hasCompiled(State state) {
@@ -388,15 +417,19 @@ final class XlaDispatcher {
     if (plain && !variants.canAvoidXla()) {
       String news = "the answers differ from XLA's, under which: " + variants.plainDiffersAt;
       if (!settings.acceptDifferences) {
-        throw Failure.ANSWERS_DIFFER.of(
+        throw Kind.ANSWERS_DIFFER.exception(
             "In %s, XLA failed, and without it %s. To go on all the same, call"
                 + " XlaOptions.Builder.acceptDifferences(). The failure: %s",
             this, news, reason);
       }
       reason += " Without XLA " + news + ".";
     }
-    retreat = gaveUp ? retreat : variant;
-    gaveUp |= forGood;
+    if (trust == Trust.TRUSTED) {
+      retreat = variant;
+      if (forGood) {
+        trust = Trust.FELL_BACK;
+      }
+    }
     if (counter.addFallback(name, reason)) {
       String how = plain ? "without XLA" : "with only the author's XLA marks";
       Log.warning("Going on %s in %s: %s", how, this, reason);

@@ -1,8 +1,8 @@
 package dev.tfxla.internal.session;
 
 import dev.tfxla.XlaException;
+import dev.tfxla.XlaException.Kind;
 import dev.tfxla.XlaMode;
-import dev.tfxla.internal.Failure;
 import dev.tfxla.internal.Lists;
 import dev.tfxla.internal.Log;
 import dev.tfxla.internal.Text;
@@ -87,7 +87,7 @@ final class LiveEdit {
       kept.sort(
           Comparator.comparing(
               it -> it.inputs.stream().anyMatch(in -> in.type == DataType.DT_STRING)));
-      throw Failure.XLA_FAILED.of(
+      throw Kind.XLA_FAILED.exception(
           "XLA was not turned on, since this graph has nothing that it is known to compile without changing an answer. These stay outside XLA: %s. Run the Session as it is, or try XlaMode.COMPILE, which can put a guard around more ops.",
           Text.list(kept));
     }

@@ -1,7 +1,7 @@
 package dev.tfxla.internal.session;
 
+import dev.tfxla.XlaException.Kind;
 import dev.tfxla.XlaMode;
-import dev.tfxla.internal.Failure;
 import dev.tfxla.internal.Lists;
 import dev.tfxla.internal.Log;
 import dev.tfxla.internal.graph.GraphIndex;
@@ -47,7 +47,7 @@ public final class SessionSwitch {
     settings.refuseServingOptions("newSession", true);
     ConfigProto config = settings.checkedConfig();
     if (settings.mode == XlaMode.COMPILE) {
-      throw Failure.BAD_OPTIONS.of(
+      throw Kind.BAD_OPTIONS.exception(
           "COMPILE marks a SavedModel as it loads, and cannot edit a live Graph. Use AUTO, or call"
               + " a function from XlaOptions.compile.");
     } else if (settings.mode == XlaMode.AS_SAVED) {
@@ -69,12 +69,12 @@ public final class SessionSwitch {
   public static void apply(Session session, Settings settings) {
     settings.refuseServingOptions("applyTo", true);
     if (settings.mode != XlaMode.AUTO && settings.mode != XlaMode.OFF) {
-      throw Failure.BAD_OPTIONS.of(
+      throw Kind.BAD_OPTIONS.exception(
           "A live Session can switch to AUTO or OFF only. For %s, load the model with these"
               + " options.",
           settings.mode);
     }
-    settings.requireDevices(new NativeSession(session).devices());
+    settings.requireDevices(NativeSession.devices(session));
     of(session).exchange(session, settings);
   }
 
@@ -91,7 +91,7 @@ public final class SessionSwitch {
     XlaMode mode = settings.mode;
     ConfigProto given = settings.config;
     Duration timeout = settings.switchTimeout;
-    List<String> devices = new NativeSession(session).devices();
+    List<String> devices = NativeSession.devices(session);
     boolean assumed = given == null && current == null;
     ConfigProto base = assumed ? keeping(devices) : given != null ? given : current;
     ConfigProto config = settings.toConfig(base);
@@ -112,16 +112,16 @@ public final class SessionSwitch {
         SessionExchange.exchange(session, spare, timeout, () -> transfer.copy(session, spare));
       }
     } catch (TimeoutException e) {
-      throw Failure.SWITCH_FAILED.of(
+      throw Kind.SWITCH_FAILED.exception(
           "Calls on the Session were still running after %d ms.%s Switch when it is less busy, or"
               + " raise XlaOptions.Builder.switchTimeout and use applyTo.",
           timeout.toMillis(), UNCHANGED, e);
     } catch (InterruptedException e) {
       Thread.currentThread().interrupt();
-      throw Failure.SWITCH_FAILED.of(
+      throw Kind.SWITCH_FAILED.exception(
           "Interrupted while waiting for running calls.%s", UNCHANGED, e);
     } catch (RuntimeException e) {
-      throw Failure.SWITCH_FAILED.of(
+      throw Kind.SWITCH_FAILED.exception(
           "The Session's state could not be moved to the new configuration.%s Pass the ConfigProto"
               + " that it was made with, or open a new one through XlaOptions.builder(). TensorFlow"
               + " said: %s",

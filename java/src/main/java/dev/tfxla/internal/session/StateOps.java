@@ -1,6 +1,6 @@
 package dev.tfxla.internal.session;
 
-import dev.tfxla.internal.Failure;
+import dev.tfxla.XlaException.Kind;
 import dev.tfxla.internal.Lists;
 import dev.tfxla.internal.Text;
 import dev.tfxla.internal.graph.Attrs;
@@ -105,7 +105,7 @@ final class StateOps {
     String identity = Attrs.text(table, "container") + "/" + shared;
     String name = PREFIX + UUID.nameUUIDFromBytes(identity.getBytes(StandardCharsets.UTF_8));
     if (table.getInputCount() > 0) {
-      throw Failure.SWITCH_FAILED.of(
+      throw Kind.SWITCH_FAILED.exception(
           "The table %s is built inside a function, so its contents cannot be carried over. Load"
               + " the model through XlaOptions.builder() instead.",
           Text.list(Collections.singleton(shared)));

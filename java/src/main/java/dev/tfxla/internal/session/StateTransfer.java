@@ -1,25 +1,29 @@
 package dev.tfxla.internal.session;
 
-import dev.tfxla.internal.Failure;
+import static org.tensorflow.internal.c_api.global.tensorflow.TF_TensorData;
+
+import dev.tfxla.XlaException.Kind;
+import dev.tfxla.internal.Lists;
 import dev.tfxla.internal.Text;
 import dev.tfxla.internal.graph.GraphIndex;
 import dev.tfxla.internal.natives.Detour;
 import dev.tfxla.internal.natives.NativeErrors;
 import dev.tfxla.internal.natives.NativeGraph;
-import dev.tfxla.internal.natives.NativeSession;
+import dev.tfxla.internal.natives.PreparedRun;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.Iterator;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.function.Function;
-import java.util.stream.Collectors;
-import java.util.stream.IntStream;
+import org.bytedeco.javacpp.BytePointer;
 import org.bytedeco.javacpp.PointerScope;
 import org.tensorflow.Graph;
 import org.tensorflow.GraphOperation;
 import org.tensorflow.Operation;
+import org.tensorflow.Output;
 import org.tensorflow.Session;
 import org.tensorflow.internal.c_api.TF_Tensor;
 import org.tensorflow.proto.NodeDef;
@@ -44,12 +48,12 @@ final class StateTransfer {
   void prepare() {
     StateInventory state = new StateInventory(index);
     if (!state.unmovable.isEmpty()) {
-      throw Failure.SWITCH_FAILED.of(
+      throw Kind.SWITCH_FAILED.exception(
           "This Session holds state that cannot be carried over: %s. The Session is as it was. Open"
               + " a new one through XlaOptions.builder() instead.",
           Text.list(state.unmovable));
     } else if (!state.seededRandomOps.isEmpty()) {
-      throw Failure.SWITCH_FAILED.of(
+      throw Kind.SWITCH_FAILED.exception(
           "Seeded random ops would start their sequences again: %s. The Session is as it was."
               + " Choose the mode as the Session opens, with XlaOptions.loadBundle or newSession.",
           Text.list(state.seededRandomOps));
@@ -76,13 +80,12 @@ final class StateTransfer {
     Operation ready = StateOps.noOp(graph);
     Detour.catchUp(from);
     Detour.catchUp(to);
-    NativeSession source = new NativeSession(from);
     try (PointerScope scope = new PointerScope()) {
-      List<StateOps> present = initializedVariables(source);
-      List<TF_Tensor> values = new ArrayList<>(source.fetch(all(present, ops -> ops.reads)));
+      List<StateOps> present = initializedVariables(from);
+      List<TF_Tensor> values = fetch(from, all(present, ops -> ops.reads));
       for (StateOps table : tables) {
         try {
-          values.addAll(source.fetch(table.reads));
+          values.addAll(fetch(from, table.reads));
           present.add(table);
         } catch (RuntimeException e) {
           if (!NativeErrors.messageOrRethrow(e).contains("not initialized")) {
@@ -90,10 +93,17 @@ final class StateTransfer {
           }
         }
       }
-      List<Operation> writes = all(present, ops -> Collections.singletonList(ops.write));
-      writes.add(ready);
-      new NativeSession(to).feed(all(present, ops -> ops.placeholders), values, writes);
+      Map<Output<?>, TF_Tensor> fed = new LinkedHashMap<>();
+      all(present, ops -> ops.placeholders).forEach(it -> fed.put(it, values.get(fed.size())));
+      List<Operation> writes = Lists.plus(Lists.map(present, ops -> ops.write), ready);
+      PreparedRun.once(to, fed, Collections.emptyList(), writes);
     }
+  }
+
+  private static List<TF_Tensor> fetch(Session from, List<Output<?>> outputs) {
+    return outputs.isEmpty()
+        ? new ArrayList<>()
+        : PreparedRun.once(from, Collections.emptyMap(), outputs, Collections.emptyList());
   }
 
   /** Whether another thread added ops, and so perhaps state, since the inventory. */
@@ -108,13 +118,10 @@ final class StateTransfer {
     return false;
   }
 
-  private List<StateOps> initializedVariables(NativeSession source) {
-    List<TF_Tensor> flags =
-        source.fetch(all(variables, ops -> Collections.singletonList(ops.isInitialized)));
-    return IntStream.range(0, flags.size())
-        .filter(i -> NativeSession.isTrue(flags.get(i)))
-        .mapToObj(variables::get)
-        .collect(Collectors.toCollection(ArrayList::new));
+  private List<StateOps> initializedVariables(Session session) {
+    Iterator<TF_Tensor> flags =
+        fetch(session, Lists.map(variables, it -> it.isInitialized)).iterator();
+    return Lists.filter(variables, it -> new BytePointer(TF_TensorData(flags.next())).get() != 0);
   }
 
   private static <T> List<T> all(List<StateOps> items, Function<StateOps, List<T>> part) {

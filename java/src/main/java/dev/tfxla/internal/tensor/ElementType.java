@@ -1,6 +1,6 @@
 package dev.tfxla.internal.tensor;
 
-import dev.tfxla.internal.Failure;
+import dev.tfxla.XlaException.Kind;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.nio.charset.StandardCharsets;
@@ -43,7 +43,7 @@ public enum ElementType {
         return type;
       }
     }
-    throw Failure.BAD_MODEL.of(
+    throw Kind.BAD_MODEL.exception(
         "TensorFlow Java has no tensors of type %s. Export a signature that casts it.", dataType);
   }
 
@@ -53,7 +53,7 @@ public enum ElementType {
       try {
         tensorClass = Class.forName("org.tensorflow.types." + className).asSubclass(TType.class);
       } catch (ClassNotFoundException e) {
-        throw Failure.ENVIRONMENT.of(
+        throw Kind.ENVIRONMENT.exception(
             "This TensorFlow Java has no %s. Use a newer one.", className, e);
       }
     }

@@ -24,6 +24,10 @@ public final class Outputs implements AutoCloseable {
     return views.get(name);
   }
 
+  public SortedMap<String, long[]> shapes() {
+    return Maps.mapValues(views, (name, view) -> view.shape);
+  }
+
   /** {@code change} gives views on the heap, so these can be closed at any time. */
   public Outputs changed(BiFunction<String, TensorView, TensorView> change) {
     return new Outputs(Maps.mapValues(views, change));

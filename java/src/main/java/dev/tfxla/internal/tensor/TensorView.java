@@ -4,6 +4,7 @@ import dev.tfxla.internal.natives.TensorMemory;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.util.Arrays;
+import java.util.Map;
 import java.util.stream.IntStream;
 import org.tensorflow.Tensor;
 import org.tensorflow.ndarray.buffer.ByteDataBuffer;
@@ -61,6 +62,14 @@ public final class TensorView {
     return tensor != null
         ? tensor.numBytes()
         : Arrays.stream(strings).mapToLong(text -> text.length).sum();
+  }
+
+  public static long elements(Map<String, TensorView> views) {
+    long elements = 0;
+    for (TensorView view : views.values()) {
+      elements += Shapes.count(view.shape);
+    }
+    return elements;
   }
 
   public boolean isEmpty() {

@@ -65,18 +65,18 @@ class CallQueueTest {
   }
 
   @Test
-  void anAttendedCallIsRunByItsCallerOrElseOnceThatLeaves() throws InterruptedException {
+  void aCombiningCallIsRunByItsCallerOrElseOnceThatParks() throws InterruptedException {
     CallQueue<Call> queue = new CallQueue<>(1, 9, 1000, ran::add);
-    for (boolean helps : new boolean[] {true, false}) {
+    for (boolean combines : new boolean[] {true, false}) {
       Call call = new Call(group, 1, 1, DAY);
-      call.isAttended = true;
+      call.state = CallQueue.State.COMBINING;
       queue.offer(call);
       assertTrue(ran.isEmpty());
-      if (helps) {
-        queue.help(call);
+      if (combines) {
+        queue.tryCombine(call);
         assertEquals(List.of(call), ran.poll());
       } else {
-        queue.leave(call);
+        queue.park(call);
         assertEquals(List.of(call), ran.take());
       }
     }
@@ -97,7 +97,7 @@ class CallQueueTest {
               ran.add(batch);
               running.decrementAndGet();
             });
-    Group[] groups = {group, new OfFour(), null};
+    Group[] groups = {group, new OfFour(), CallQueue.ALONE};
     int kept = IntStream.range(0, 8).parallel().map(seed -> mix(queue, groups, seed)).sum();
     queue.close();
     List<Call> all = new ArrayList<>();
@@ -117,11 +117,12 @@ class CallQueueTest {
     int kept = 0;
     for (int i = 0; i < 500; i++) {
       Call call = new Call(groups[random.nextInt(3)], 1 + random.nextInt(4), 1, i % 2 * DAY);
-      call.isAttended = call.group != null && random.nextBoolean();
+      boolean combines = call.group != CallQueue.ALONE && random.nextBoolean();
+      call.state = combines ? CallQueue.State.COMBINING : CallQueue.State.WAITING;
       queue.offer(call);
-      if (call.isAttended) {
-        queue.help(call);
-        queue.leave(call);
+      if (combines) {
+        queue.tryCombine(call);
+        queue.park(call);
       }
       kept += random.nextInt(4) == 0 && queue.withdraw(call) ? 0 : 1;
     }

@@ -78,7 +78,7 @@ class PlanTest {
     assertRefused(PLAN.replace("'format': 2", "'format': 0"), "there is no format 0");
     assertRefused(PLAN.replace("true", "0"), "thunk_runtime is not true or false");
     assertRefused(PLAN.substring(0, PLAN.length() - 1), "it ends early");
-    assertRefused(PLAN + "\n,", "not JSON at the ',' in line 2");
+    assertRefused(PLAN + "\n,", "not JSON at line 2");
   }
 
   @Test

@@ -1,4 +1,4 @@
-"""Each way to compute a layer, against the answers of Python's TensorFlow."""
+"""Each algorithm to compute a layer, against the answers of Python's TensorFlow."""
 
 import numpy as np
 import pytest
@@ -10,9 +10,9 @@ from support.proofs import obstacles
 from testbed.driving import Bundle, run_model
 from testbed.models import exported
 from tfxla import Runtime
-from tfxla.commands.tune.forms import FOLDED, IN_PARTS
+from tfxla.commands.tune.variants import FOLDED, IN_PARTS
 from tfxla.jvm.driver import tensors
-from tfxla.passes.speed import int8, ways
+from tfxla.passes.speed import algorithms, int8
 from tfxla.runtimes.facts import fact
 from tfxla.runtimes.releases import RELEASES
 
@@ -33,14 +33,14 @@ def for_rows(folder, counts):
     return answers
 
 
-@pytest.mark.parametrize("way", ways.EXACT)
-def test_exact_way_keeps_the_answers_as_the_batch_changes(jvms, made, way):
+@pytest.mark.parametrize("algorithm", algorithms.EXACT)
+def test_exact_algorithm_keeps_the_answers_as_the_batch_changes(jvms, made, algorithm):
     folder, expected, counts = (
-        made("layered", FOLDED, way).folder,
+        made("layered", FOLDED, algorithm).folder,
         exported("layered").outputs(),
         [1, 3, 40, 1],
     )
-    assert any(op.startswith("_Mkl") for op in ops(folder)) == (way != ways.PLAIN)
+    assert any(op.startswith("_Mkl") for op in ops(folder)) == (algorithm != algorithms.PLAIN)
     for onednn in (False, True):
         for count, got in zip(
             counts, jvms.cpu(onednn=onednn).call(for_rows, folder, counts), strict=True
@@ -49,7 +49,7 @@ def test_exact_way_keeps_the_answers_as_the_batch_changes(jvms, made, way):
 
 
 def test_known_activations_are_fused_and_their_lookalikes_are_not(jvms, made):
-    model = made("layered", IN_PARTS, ways.CACHED)
+    model = made("layered", IN_PARTS, algorithms.CACHED)
     fused = [
         it.attr["fused_ops"].list.s for it in nodes(read(model.folder)) if "fused_ops" in it.attr
     ]
@@ -62,9 +62,11 @@ def test_known_activations_are_fused_and_their_lookalikes_are_not(jvms, made):
     model.check(result.outputs)
 
 
-@pytest.mark.parametrize(("way", "trace"), [(ways.INT8, "Bitcast"), (ways.BF16, "Cast")])
-def test_narrow_way_is_close_and_not_the_same(jvms, made, way, trace):
-    model = made("layered", FOLDED, way)
+@pytest.mark.parametrize(
+    ("algorithm", "trace"), [(algorithms.INT8, "Bitcast"), (algorithms.BF16, "Cast")]
+)
+def test_narrow_algorithm_is_close_and_not_the_same(jvms, made, algorithm, trace):
+    model = made("layered", FOLDED, algorithm)
     assert trace in ops(model.folder)
     got = jvms.cpu().call(observe, model.folder, model.inputs).outputs
     found = errors(got, exported("layered").outputs())
@@ -75,7 +77,7 @@ def test_narrow_way_is_close_and_not_the_same(jvms, made, way, trace):
 
 
 def test_int8_keeps_rows_apart(jvms, made):
-    model = made("layered", FOLDED, ways.INT8)
+    model = made("layered", FOLDED, algorithms.INT8)
     x = model.inputs["x"] * np.float32([1, 1e6, np.nan])[:, None, None, None]
     alone, together = (
         jvms.cpu().call(observe, model.folder, {"x": it}).outputs for it in (x[:1], x)
@@ -87,7 +89,7 @@ def test_int8_keeps_rows_apart(jvms, made):
 
 @pytest.mark.parametrize("kind", [FOLDED, IN_PARTS])
 def test_rows_that_int8_cannot_hold_take_the_float_path(jvms, made, kind):
-    model = made("amounts", kind, ways.INT8)
+    model = made("amounts", kind, algorithms.INT8)
     x = model.inputs["x"].copy()
     odd = {1: (0, 5000), 2: (0, -1e7), 3: (1, 800), 4: (9, np.nan), 5: (9, np.inf), 6: (0, 1e25)}
     for row, (feature, value) in odd.items():
@@ -111,7 +113,7 @@ def test_rows_that_int8_cannot_hold_take_the_float_path(jvms, made, kind):
     "isa", ["AVX2", pytest.param("SSE41", marks=[pytest.mark.long, pytest.mark.slow])]
 )
 def test_int8_sums_do_not_saturate_without_vnni(jvms, made, isa):
-    model = made("layered", FOLDED, ways.INT8)
+    model = made("layered", FOLDED, algorithms.INT8)
     x = np.ones_like(model.inputs["x"])
     x[..., 0] = 0  # so all other values take the largest code
     with Runtime().start(300, {"ONEDNN_MAX_CPU_ISA": isa}) as java:
@@ -128,15 +130,17 @@ def test_no_two_neighbouring_weights_overflow_16_bits(seed):
     assert (np.abs(codes * scales - weights) <= scales / 2 + 1e-12).all()
 
 
-@pytest.mark.parametrize("way", [*ways.EXACT, ways.INT8, ways.BF16])
-def test_rows_are_still_proven_apart(jvms, made, way):
-    assert jvms.cpu().call(obstacles, made("speech", IN_PARTS, way).folder)["rows"] is None
+@pytest.mark.parametrize("algorithm", [*algorithms.EXACT, algorithms.INT8, algorithms.BF16])
+def test_rows_are_still_proven_apart(jvms, made, algorithm):
+    assert jvms.cpu().call(obstacles, made("speech", IN_PARTS, algorithm).folder)["rows"] is None
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("way", [ways.CACHED, pytest.param(ways.INT8, marks=pytest.mark.long)])
-def test_a_tuned_encoder_still_merges_and_pads(jvms, made, way):
-    found = jvms.cpu().call(obstacles, made("minilm", IN_PARTS, way).folder)
+@pytest.mark.parametrize(
+    "algorithm", [algorithms.CACHED, pytest.param(algorithms.INT8, marks=pytest.mark.long)]
+)
+def test_a_tuned_encoder_still_merges_and_pads(jvms, made, algorithm):
+    found = jvms.cpu().call(obstacles, made("minilm", IN_PARTS, algorithm).folder)
     assert found == {"rows": None, "length": None}
 
 
@@ -144,7 +148,7 @@ def test_a_tuned_encoder_still_merges_and_pads(jvms, made, way):
     "release", [it.version for it in RELEASES if it.line in fact("same_one_dnn_kernels")]
 )
 def test_these_releases_have_the_same_onednn_kernels(java, made):
-    model = made("layered", FOLDED, ways.CACHED)
+    model = made("layered", FOLDED, algorithms.CACHED)
     model.check(java.call(observe, model.folder, model.inputs).outputs)
-    narrow = java.call(observe, made("layered", FOLDED, ways.INT8).folder, model.inputs)
+    narrow = java.call(observe, made("layered", FOLDED, algorithms.INT8).folder, model.inputs)
     assert max(errors(narrow.outputs, exported("layered").outputs()).values()) < 0.025

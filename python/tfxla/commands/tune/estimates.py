@@ -16,7 +16,7 @@ _LOOK_SECONDS = 0.2
 
 
 @dataclass(frozen=True)
-class Pace:
+class Estimates:
     """In seconds."""
 
     budget: float
@@ -29,7 +29,7 @@ class Pace:
     free_shares: tuple[float, ...] = ()
     callers: int = 1
 
-    def with_machine_checked(self) -> "Pace":
+    def with_machine_checked(self) -> "Estimates":
         """Call it while no candidate is working."""
         return replace(self, free_shares=(*self.free_shares, free_share(self.cores)))
 

@@ -1,4 +1,4 @@
-package dev.tfxla.internal;
+package dev.tfxla.internal.bridge;
 
 import java.util.ArrayList;
 import java.util.List;
@@ -12,7 +12,7 @@ import java.util.concurrent.ThreadLocalRandom;
 import java.util.stream.DoubleStream;
 
 /** Times threads that each make one call after another. The tuner and the benchmarks use it. */
-public final class Crowd {
+public final class LoadTest {
   /** From the common start to the end of the last call. */
   public final double seconds;
 
@@ -22,7 +22,8 @@ public final class Crowd {
   private long start;
 
   /** Each thread makes calls at random, at least one, and begins none after {@code duration}. */
-  public Crowd(int threads, List<Runnable> choices, double duration) throws InterruptedException {
+  public LoadTest(int threads, List<Runnable> choices, double duration)
+      throws InterruptedException {
     Phaser gate =
         new Phaser(threads) {
           @Override

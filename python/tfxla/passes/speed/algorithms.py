@@ -1,4 +1,4 @@
-"""The ways to compute a layer, by the words that reports have for them."""
+"""The algorithms that compute a layer, by the words that reports have for them."""
 
 from collections.abc import Collection
 from functools import partial
@@ -8,7 +8,7 @@ from tfxla.graph.index import Graph
 from tfxla.model.schema import NodeDef, dtype_number
 from tfxla.passes.speed import half, int8, one_dnn
 from tfxla.passes.speed.flow import GIVEN, INT32, Flow, Op, Value, constant, make
-from tfxla.passes.speed.layers import Layer, Way, layers_of, rebuild
+from tfxla.passes.speed.layers import Algorithm, Layer, layers_of, rebuild
 from tfxla.passes.speed.products import as_dense
 
 PLAIN, CACHED = "plain", "cached weights"
@@ -18,12 +18,12 @@ ONE_DNN = "oneDNN"
 MASK = "tfxla_narrow_layers"
 
 _AS_PRODUCT = as_dense(one_dnn.cached)
-_WITH_ONE_DNN: dict[str, Way] = {
+_WITH_ONE_DNN: dict[str, Algorithm] = {
     CACHED: one_dnn.cached,
     "products": lambda layer: None if layer.linear.product.kind == "MatMul" else _AS_PRODUCT(layer),
     INT8: as_dense(int8.dense),
 }
-WAYS: dict[str, Way] = {
+ALGORITHMS: dict[str, Algorithm] = {
     PLAIN: Layer.build,
     **_WITH_ONE_DNN,
     BF16: half.between_casts("bfloat16"),
@@ -31,7 +31,7 @@ WAYS: dict[str, Way] = {
     PINNED: half.pinned,
 }
 NARROW = (INT8, BF16, F16)
-EXACT = [name for name in WAYS if name not in (*NARROW, PINNED)]
+EXACT = [name for name in ALGORITHMS if name not in (*NARROW, PINNED)]
 
 
 def needs_of(names: Collection[str]) -> tuple[str, ...]:
@@ -39,15 +39,15 @@ def needs_of(names: Collection[str]) -> tuple[str, ...]:
     return (ONE_DNN,) * any(name in _WITH_ONE_DNN for name in names) + (BF16,) * (BF16 in names)
 
 
-def narrowing(precision: str) -> Way:
-    """A way that rounds as this precision does, whatever the Session's settings."""
+def narrowing(precision: str) -> Algorithm:
+    """An algorithm that rounds as this precision does, whatever the Session's settings."""
     if precision == INT8:  # a layer whose usual rows need floats gains nothing, so let it look bad
         return as_dense(partial(int8.dense, spares_rows=False))
-    return half.between_casts("float16") if precision == F16 else WAYS[precision]
+    return half.between_casts("float16") if precision == F16 else ALGORITHMS[precision]
 
 
-def add_switches(flow: Flow, graph: Graph, signature: str, way: Way) -> None:
-    """The signature gains the input MASK, which says of each layer whether it takes this way."""
+def add_switches(flow: Flow, graph: Graph, signature: str, algorithm: Algorithm) -> None:
+    """The signature gains the input MASK, which says which layers take this algorithm."""
     fed = graph.main.add(MASK, "Placeholder")
     boolean = attrs.DType("bool")
     attrs.assign(fed.attr, dtype=boolean)
@@ -58,7 +58,7 @@ def add_switches(flow: Flow, graph: Graph, signature: str, way: Way) -> None:
     attrs.assign(given.attr, dtype=boolean)
     mask = Value(Op(given, []))
 
-    def switched(position: int) -> Way:
+    def switched(position: int) -> Algorithm:
         def rewrite(layer: Layer) -> Value | None:
             index, beside = constant("layer", position, "int32"), layer.linear.product
             types = {"T": None, "Tparams": boolean, "Tindices": INT32}
@@ -66,7 +66,7 @@ def add_switches(flow: Flow, graph: Graph, signature: str, way: Way) -> None:
             off = make("Switch", beside, layer.input, is_on, shape=layer.input.shape)
             if (shapes := off.node.attr.get("_output_shapes")) is not None:
                 shapes.list.shape.append(shapes.list.shape[0])
-            other = way(layer.reading(Value(off.op, 1)))
+            other = algorithm(layer.reading(Value(off.op, 1)))
             return other and make(
                 "Merge", beside, layer.reading(off).build(), other, shape=beside.shape, N=2
             )

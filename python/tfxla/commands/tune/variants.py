@@ -29,7 +29,7 @@ from tfxla.model.graph_file import serialise
 from tfxla.model.schema import SavedModel, new_saved_model
 from tfxla.passes.add import add_xla, releases_for, signature_choice
 from tfxla.passes.cures import CURES, cure
-from tfxla.passes.speed import folded, ways
+from tfxla.passes.speed import algorithms, folded
 from tfxla.passes.speed.flow import Flow
 from tfxla.passes.speed.layers import Layer, layers_of, rebuild
 from tfxla.passes.speed.pruning import prune
@@ -40,43 +40,48 @@ from tfxla.passes.strip import strip
 from tfxla.passes.target import retarget
 from tfxla.running.evaluator import JavaEvaluator, plain_config
 from tfxla.running.served import ServedModel
-from tfxla.runtimes.facts import fact
 from tfxla.runtimes.releases import RELEASES
 from tfxla.runtimes.tables import Tables
 
 AS_SAVED, STRIPPED, FOLDED = "as saved", "stripped", "folded"
-CLUSTERED, WHOLE, IN_PARTS = "auto-clustered", "compiled whole", "compiled in parts"
+WHOLE, IN_PARTS = "compiled whole", "compiled in parts"
 
 _MOST_SECONDS = 600
 
 
 class Unsuitable(Exception):
-    """Why this model has no such form."""
+    """Why this model has no such variant."""
 
 
 @dataclass(frozen=True)
-class Form:
+class Variant:
     kind: str
-    way: str = ways.PLAIN
+    algorithm: str = algorithms.PLAIN
     """For each layer that it suits, unless `by_layer` has another."""
     by_layer: tuple[tuple[int, str], ...] = ()
 
     @property
     def compiles(self) -> bool:
-        return self.kind in (CLUSTERED, WHOLE, IN_PARTS)
+        return self.kind in (WHOLE, IN_PARTS)
 
     @property
-    def all_ways(self) -> set[str]:
-        return {self.way, *(way for _, way in self.by_layer)}
+    def all_algorithms(self) -> set[str]:
+        return {self.algorithm, *(algorithm for _, algorithm in self.by_layer)}
 
     @property
     def precision(self) -> str | None:
-        return next((way for way in ways.NARROW if way in self.all_ways), None)
+        return next(
+            (algorithm for algorithm in algorithms.NARROW if algorithm in self.all_algorithms), None
+        )
 
     def __str__(self) -> str:
-        counts = Counter(way for _, way in self.by_layer)
-        some = (f"{way} in {n} layer{'s' * (n > 1)}" for way, n in sorted(counts.items()))
-        return ", ".join([self.kind, *[self.way] * (self.way != ways.PLAIN), *some])
+        counts = Counter(algorithm for _, algorithm in self.by_layer)
+        some = (
+            f"{algorithm} in {n} layer{'s' * (n > 1)}" for algorithm, n in sorted(counts.items())
+        )
+        return ", ".join(
+            [self.kind, *[self.algorithm] * (self.algorithm != algorithms.PLAIN), *some]
+        )
 
 
 @dataclass(frozen=True)
@@ -103,7 +108,7 @@ class _Stripped:
     warnings: list[str]
 
 
-class Forms:
+class Variants:
     def __init__(
         self,
         source: ModelFolder,
@@ -115,7 +120,7 @@ class Forms:
     ) -> None:
         self._source, self._tags, self._signature = source, tags, signature
         self._runtime, self._scratch = runtime, scratch
-        self._written: dict[Form, Written] = {}
+        self._written: dict[Variant, Written] = {}
         self._saved = saved
         release = release_in(runtime.jars())
         self.warnings: list[str] = []
@@ -127,19 +132,17 @@ class Forms:
             for graph in graphs:
                 retarget(graph, self._tables)
             self.warnings.append(
-                f"Every form has --target {release.version}, which it needs to load."
+                f"Every variant has --target {release.version}, which it needs to load."
             )
 
-    def written(self, form: Form) -> Written:
+    def written(self, variant: Variant) -> Written:
         """Raises Unsuitable."""
-        if form.kind == CLUSTERED:  # which is a matter of the Session alone
-            form = Form(AS_SAVED if isinstance(self._flow, str) else FOLDED)
-        if form not in self._written:
+        if variant not in self._written:
             try:
-                self._written[form] = self._write(*self._change(form))
+                self._written[variant] = self._write(*self._change(variant))
             except TfxlaError as error:
                 raise Unsuitable(reason(error)) from error
-        return self._written[form]
+        return self._written[variant]
 
     @property
     def layers(self) -> list[Layer]:
@@ -148,35 +151,35 @@ class Forms:
 
     def switchable(self, precision: str) -> Written:
         """The folded model, with an input that says which layers are narrow."""
-        way = ways.narrowing(precision)
+        algorithm = algorithms.narrowing(precision)
         return self._write(
-            self._edited(lambda flow, graph: ways.add_switches(flow, graph, self._signature, way))
+            self._edited(
+                lambda flow, graph: algorithms.add_switches(flow, graph, self._signature, algorithm)
+            )
         )
 
-    def compiled(self, form: Form, signature: str) -> list[Site]:
+    def compiled(self, variant: Variant, signature: str) -> list[Site]:
         """What XLA may compile when this signature is called."""
-        graph = self._graph_in(self.written(form).saved)
+        graph = self._graph_in(self.written(variant).saved)
         sites = Reach.of_signature(graph, signature).sites
-        if form.kind == CLUSTERED:
-            return [site for site in sites if site.node.op not in fact("checks")]
         marked = {site.place for site in compiled_sites(graph)}
         return [site for site in sites if site.place in marked]
 
-    def _change(self, form: Form) -> tuple[Change, list[str]]:
+    def _change(self, variant: Variant) -> tuple[Change, list[str]]:
         """With the warnings of its passes."""
-        if form.kind == AS_SAVED:
+        if variant.kind == AS_SAVED:
             if self._retargeted:
                 return Change(serialise(self._saved, self._source), {}), []
             return Change(self._source.graph.read_bytes(), {}), []
-        if form.kind == STRIPPED:
+        if variant.kind == STRIPPED:
             if not find_marks(self._graph_in(self._saved)):
                 raise Unsuitable("it has no marks")
             stripped = self._stripped
             return Change(serialise(stripped.saved, self._source), {}), stripped.warnings
         if not isinstance(self._flow, str):
-            change = self._edited(partial(self._shape, form), partial(self._compile, form))
+            change = self._edited(partial(self._shape, variant), partial(self._compile, variant))
             return change, self._stripped.warnings
-        if form != Form(WHOLE):
+        if variant != Variant(WHOLE):
             raise Unsuitable(self._flow)
         saved = _copy(self._saved)
         graph = self._graph_in(saved)
@@ -187,15 +190,25 @@ class Forms:
         warnings = [text for text in outcome.warnings if "has free dimensions" not in text]
         return Change(serialise(saved, self._source), outcome.assets), warnings
 
-    def _shape(self, form: Form, flow: Flow, graph: Graph) -> None:
-        if form.kind == FOLDED or form.all_ways != {ways.PLAIN}:
-            layers, chosen = layers_of(flow), dict(form.by_layer)
-            if form.way != ways.PLAIN and not any(map(ways.WAYS[form.way], layers)):
-                raise Unsuitable(f"it has no layer for {form.way}")
-            rebuild(flow, [ways.WAYS[chosen.get(n, form.way)] for n in range(len(layers))])
+    def _shape(self, variant: Variant, flow: Flow, graph: Graph) -> None:
+        if variant.kind == FOLDED or variant.all_algorithms != {algorithms.PLAIN}:
+            layers, chosen = layers_of(flow), dict(variant.by_layer)
+            if variant.algorithm != algorithms.PLAIN and not any(
+                map(algorithms.ALGORITHMS[variant.algorithm], layers)
+            ):
+                raise Unsuitable(f"it has no layer for {variant.algorithm}")
+            rebuild(
+                flow,
+                [
+                    algorithms.ALGORITHMS[chosen.get(n, variant.algorithm)]
+                    for n in range(len(layers))
+                ],
+            )
 
-    def _compile(self, form: Form, graph: Graph) -> None:
-        if form.compiles and not compile_regions(graph, self._signature, whole=form.kind == WHOLE):
+    def _compile(self, variant: Variant, graph: Graph) -> None:
+        if variant.compiles and not compile_regions(
+            graph, self._signature, whole=variant.kind == WHOLE
+        ):
             raise Unsuitable("it has no chain of ops that is worth compiling")
 
     def _flow_to_edit(self) -> Flow:

@@ -17,7 +17,7 @@ import org.tensorflow.SavedModelBundle;
 import org.tensorflow.proto.RunMetadata;
 
 /** A loaded model: its Session, its signatures and its totals. It is thread-safe. */
-public final class ServedModel implements AutoCloseable {
+public final class LoadedModel implements AutoCloseable {
   public final StatsCounter counter;
   public final SortedMap<String, ServedSignature> signatures;
   private final SavedModelBundle bundle;
@@ -27,17 +27,16 @@ public final class ServedModel implements AutoCloseable {
   private volatile Supplier<Runnable> stepAside = CallContext.STAYS;
   private boolean closed;
 
-  ServedModel(
+  LoadedModel(
       SavedModelBundle bundle,
       ModelSession session,
       SortedMap<String, ServedSignature> signatures,
-      BackgroundCompiler background,
-      StatsCounter counter) {
+      SharedByModel shared) {
     this.bundle = bundle;
     this.session = session;
     this.signatures = signatures;
-    this.background = background;
-    this.counter = counter;
+    this.background = shared.background;
+    this.counter = shared.counter;
   }
 
   public static IllegalStateException isClosed() {

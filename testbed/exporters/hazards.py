@@ -55,6 +55,7 @@ def hazards(folder: Path) -> None:
         "counted_up": lambda x: tf.reduce_sum(tf.range(_whole(x[0]) % 8)),
         "looked_up": lambda x: tf.gather(root.table, _whole(x)),
         "gathered": lambda x: tf.gather(tf.sin(x), _whole(x)),
+        "unused": lambda x: (tf.unique(tf.gather(tf.sin(x), _whole(x))), tf.unique(x)[0])[1],
         "from_nothing": lambda x: tf.gather_nd(tf.stack([x, x])[:, 3:], [[1]]),
         "tallied": lambda x: tf.scatter_nd(_whole(x)[:, None], x, [4]),
         "divided": lambda x: 12 // _whole(x),

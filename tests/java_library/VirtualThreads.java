@@ -1,7 +1,7 @@
 import dev.tfxla.XlaInputs;
-import dev.tfxla.internal.Facade;
 import dev.tfxla.XlaModel;
 import dev.tfxla.XlaOptions;
+import dev.tfxla.internal.Facade;
 import java.lang.reflect.Field;
 import java.lang.reflect.Method;
 import java.nio.file.Path;

@@ -5,6 +5,7 @@ A region waits only for earlier ones, and for the kept nodes after those.
 
 from collections import defaultdict
 from collections.abc import Callable
+from contextlib import suppress
 from graphlib import CycleError, TopologicalSorter
 
 from tfxla.analysis.kernels import is_compiled_call
@@ -21,6 +22,19 @@ def is_constant(operation: Operation) -> bool:
     return operation.node.op == "Const" and not operation.node.input
 
 
+def dead_nodes(body: Body) -> set[str]:
+    """The nodes of a function that TensorFlow prunes, since no result or stateful op needs them."""
+    if not body.function:
+        return set()
+    needed = [*body.function.ret.values(), *body.function.control_ret.values()]
+    for node in body.nodes.values():
+        with suppress(KeyError):  # an op without a definition counts as stateful
+            if not body.graph.definition(node.op).is_stateful:
+                continue
+        needed.append(node.name)
+    return body.nodes.keys() - {site.node.name for site in body.needed_for(needed)}
+
+
 def regions_of(body: Body, policy: Policy, is_kept: Callable[[Operation], bool]) -> list[Region]:
     """Each that has work for XLA, with its nodes in order."""
     return _Regions(body, policy, is_kept).all()
@@ -29,7 +43,10 @@ def regions_of(body: Body, policy: Policy, is_kept: Callable[[Operation], bool])
 class _Regions:
     def __init__(self, body: Body, policy: Policy, is_kept: Callable[[Operation], bool]) -> None:
         self._body, self._policy = body, policy
-        self._operations = policy.flow.operations[body]
+        dead = dead_nodes(body)  # which a part would run, and perhaps fail on
+        self._operations = {
+            n: it for n, it in policy.flow.operations[body].items() if n not in dead
+        }
         # A loop of Switch and Merge ops is a cycle, which ends at a node that is kept out.
         self._needs: dict[str, list[str]] = {
             name: [each for each in map(node_name, it.node.input) if each in self._operations]

@@ -8,7 +8,7 @@ from tfxla.graph.shapes import append_shape, count, record_argument_shape
 from tfxla.model.schema import FunctionDef, NodeDef
 from tfxla.passes.compile.dataflow import Dataflow
 from tfxla.passes.compile.operations import Operation, Tensor
-from tfxla.passes.compile.regions import Region, is_constant
+from tfxla.passes.compile.regions import Region, dead_nodes, is_constant
 
 PART = "tfxla_part"
 _MOST_COPIED_FLOATS = 16
@@ -16,6 +16,7 @@ _MOST_COPIED_FLOATS = 16
 
 def split(body: Body, regions: Sequence[Region], flow: Dataflow) -> list[Site]:
     """Returns the calls of the parts, which it does not mark."""
+    body.remove(dead_nodes(body))
     parts = [_Part(body, flow, region) for region in regions]
     part_of = {name: part for part in parts for name in part.members}
     used = set()

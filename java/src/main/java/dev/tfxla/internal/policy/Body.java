@@ -7,15 +7,19 @@ import dev.tfxla.internal.graph.GraphIndex;
 import dev.tfxla.internal.graph.GraphIndex.Site;
 import dev.tfxla.internal.graph.Marks;
 import dev.tfxla.internal.graph.OpDefinitions;
+import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
+import java.util.Deque;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.IdentityHashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
 import java.util.function.Function;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
@@ -81,6 +85,21 @@ public final class Body {
 
   public boolean isFunction() {
     return !name().isEmpty();
+  }
+
+  /** The nodes of a function that TensorFlow prunes, since no result or stateful op needs them. */
+  public Set<String> deadNodes() {
+    Set<String> dead = new HashSet<>(isFunction() ? nodes.keySet() : Collections.emptySet());
+    Deque<String> needed = new ArrayDeque<>(function.getRetMap().values());
+    needed.addAll(function.getControlRetMap().values());
+    needed.addAll(Lists.filter(dead, it -> definitions.of(nodes.get(it).getOp()).getIsStateful()));
+    while (!needed.isEmpty()) {
+      String name = GraphIndex.nodeName(needed.remove());
+      if (dead.remove(name)) {
+        needed.addAll(nodes.get(name).getInputList());
+      }
+    }
+    return dead;
   }
 
   public Value value(String reference) {

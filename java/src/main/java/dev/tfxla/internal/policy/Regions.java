@@ -40,7 +40,9 @@ final class Regions {
     this.policy = policy;
     this.kept = new HashSet<>(Lists.filter(body.operations.values(), isKept));
     List<NodeDef> nodes = new ArrayList<>();
-    for (Operation it : body.operations.values()) {
+    Set<String> dead = body.deadNodes(); // which a part would run, and perhaps fail on
+    for (Operation it :
+        Lists.filter(body.operations.values(), each -> !dead.contains(each.node.getName()))) {
       // A loop of Switch and Merge ops is a cycle, which ends at a node that is kept out.
       NodeDef node =
           it.op().equals("NextIteration") ? it.node.toBuilder().clearInput().build() : it.node;

@@ -46,6 +46,7 @@ final class FunctionSplitter {
     List<Part> parts = new ArrayList<>();
     regions.forEach(region -> parts.add(new Part(parts.size(), region)));
     caller.nodes.keySet().removeAll(partOf.keySet());
+    caller.nodes.keySet().removeAll(original.deadNodes());
     for (NodeDef.Builder node : caller.nodes.values()) {
       List<String> inputs = Lists.map(node.getInputList(), this::outside);
       node.clearInput().addAllInput(inputs);

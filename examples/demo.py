@@ -11,7 +11,7 @@ from testbed import stand_in_gpu
 from testbed.driving import run_model
 from testbed.models import exported
 from tfxla import TfxlaError
-from tfxla.cli.rewrite import main as tfxla_rewrite
+from tfxla.cli.main import rewrite_main as tfxla_rewrite
 from tfxla.jvm import driver
 from tfxla.jvm.classpath import classpath
 from tfxla.jvm.process import ChildError, JavaProcess

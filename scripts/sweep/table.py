@@ -64,7 +64,7 @@ class Table:
 
     def __str__(self) -> str:
         header = [
-            "Made by scripts/generate_disagreements.py. docs/disagreements.md explains it.",
+            "Made by scripts/generate_disagreements.py, which explains it.",
             *self._coverage(),
         ]
         comments = [

@@ -1,1 +1,1 @@
-"""Holds the working tree to what was released. docs/compatibility.md says what is promised."""
+"""Holds the working tree to what was released. docs/deployment.md says what is promised."""

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tfxla.cli import main, rewrite
+from tfxla.cli import main
 
 
 @pytest.fixture
@@ -10,7 +10,7 @@ def cli(capsys):
     """Runs a command line in this process, where a test's patches apply. Gives its out and err."""
 
     def run(program, *arguments, status=0):
-        entry_point = {"tfxla": main.main, "tfxla-rewrite": rewrite.main}[program]
+        entry_point = {"tfxla": main.main, "tfxla-rewrite": main.rewrite_main}[program]
         try:
             actual = entry_point(list(map(str, arguments)))
         except SystemExit as stop:

@@ -17,7 +17,7 @@ from tfxla.jvm.classpath import classpath
 from tfxla.jvm.jdk import require_java
 from tfxla.runtimes.releases import DEFAULT_VERSION
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def anchors(page):
@@ -39,21 +39,18 @@ def test_readme_lists_every_page():
 
 
 @pytest.mark.parametrize(
-    ("page", "model"),
+    ("page", "number", "model"),
     [
-        ("README.md", "speech"),
-        ("docs/commands/inspect.md", "speech"),
-        ("docs/compatibility.md", "speech"),
-        ("docs/disagreements.md", "upscaling"),
-        ("docs/troubleshooting.md", "keras3_saved"),
+        *(("docs/rewrite.md", number, "speech") for number in range(3)),
+        ("docs/troubleshooting.md", 0, "keras3_saved"),
     ],
 )
-def test_the_output_shown_is_what_the_command_prints(page, model, models, tmp_path):
+def test_the_output_shown_is_what_the_command_prints(page, number, model, models, tmp_path):
     def lines(text):  # TensorFlow numbers its functions anew in each export
         return {line.strip() for line in re.sub(r"_\d+", "", text).splitlines()}
 
     models(model).folder.rename(tmp_path / ("demo-model" if model == "speech" else model))
-    command, shown = examples(page, "console")[0].removeprefix("$ ").split("\n", 1)
+    command, shown = examples(page, "console")[number].removeprefix("$ ").split("\n", 1)
     printed = shell(command, tmp_path).replace(str(tmp_path), "/path/to")
     assert lines(shown) - lines(printed) <= {"..."}
 
@@ -87,7 +84,7 @@ def test_the_walk_throughs_service_gives_the_scores_shown(tmp_path):
 
 @pytest.mark.slow
 def test_bert_set_up_runs(tmp_path):
-    (tmp_path / "Bert.java").write_text(examples("docs/java/serving.md", "java")[0])
+    (tmp_path / "Bert.java").write_text(examples("docs/serving.md", "java")[0])
     jars = joined(classpath())
     command = [require_java(), "-cp", jars, "Bert.java", exported("minilm").folder, "cache"]
     shown = output(*command, cwd=tmp_path)

@@ -138,14 +138,14 @@ def test_no_artifact_brings_tensorflow_or_spark(
 def test_the_readmes_commands_run_from_the_wheel(from_wheel, tmp_path):
     folder = shutil.copytree(exported("speech").folder, tmp_path / "demo-model")
     before = snapshot(folder)
-    _, _, rewriting, enabling, _ = examples("README.md", "sh")
+    _, rewriting, serving = examples("README.md", "sh")
     shown = shell(rewriting, tmp_path, from_wheel)
     for expected in ("pos_conv_embed", "The answers are the same", "Rewrote", "Restored"):
         assert expected in shown
     assert snapshot(folder) == before
 
-    (tmp_path / "Enable.java").write_text(examples("README.md", "java")[0])
-    assert re.match(r"XLA ran .*CLUSTER", shell(enabling, tmp_path, from_wheel))
+    (tmp_path / "Serve.java").write_text(examples("README.md", "java")[0])
+    assert re.match(r"\d+ logits. XLA ran CALL", shell(serving, tmp_path, from_wheel))
 
 
 @pytest.mark.long
@@ -169,7 +169,7 @@ def test_the_source_distribution_installs_without_a_jdk(dist, models, tmp_path):
     assert not list(package.rglob("*.jar"))
     folder = models("speech").folder
     assert "To undo" in output(commands / "tfxla-rewrite", folder, env=bare)
-    assert "XLA marks: 0" in output(commands / "tfxla", "inspect", folder, env=bare)
+    assert "No findings" in output(commands / "tfxla", "inspect", folder, env=bare)
     for arguments in (
         ["verify", folder, folder],
         ["explain", folder],
@@ -240,10 +240,10 @@ def test_a_user_without_a_home_needs_one_folder_and_one_prefetch(request, outsid
         "--net",
     )
     for expected in (
-        "XLA marks",
+        "xla_marks",
         "model is read-only",
         "The answers are the same",
-        "Healthy",
+        "XLA compiles nothing",
         "Wrote scratch/tuned",
         "XLA works",
         "load true\nenable true",

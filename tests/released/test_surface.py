@@ -20,6 +20,7 @@ from testbed.released.commands import (
     unprinted_fields,
 )
 from testbed.released.java_classes import MODULES, broken_classes
+from testbed.released.promises import unexplained
 from testbed.released.python_names import broken_names
 from tfxla import TfxlaError
 from tfxla.commands.tune.variants import FOLDED
@@ -28,17 +29,15 @@ from tfxla.jvm.jdk import require_java
 
 pytestmark = pytest.mark.slow
 
+CHANGELOG = (TODAY.root / "CHANGELOG.md").read_text()
 # These are printed from their types, so the release's command need not be run to know its fields.
 TYPED = ("RewriteReport", "InspectReport", "VerifyReport", "ExplainReport", "TuneReport")
 
 
 @pytest.mark.parametrize("module", MODULES)
 def test_java_classes(old, module):
-    """A member may go only if the changelog names it, with the step to take."""
-    changelog = (TODAY.root / "CHANGELOG.md").read_text()
     broken = broken_classes(module, old.jar(module), TODAY.jar(module))
-    names = (it.partition(":")[0].removeprefix("dev.tfxla.").replace("$", ".") for it in broken)
-    assert [name for name in names if f"`{name}` is removed" not in changelog] == []
+    assert unexplained(broken, old, CHANGELOG) == []
 
 
 def test_java_doctors_flags(old):
@@ -47,7 +46,7 @@ def test_java_doctors_flags(old):
 
 @pytest.mark.parametrize("broken", [broken_names, broken_flags, broken_fields])
 def test_python_package(old, broken):
-    assert broken(old, TODAY) == []
+    assert unexplained(broken(old, TODAY), old, CHANGELOG) == []
 
 
 @pytest.mark.parametrize(
@@ -173,6 +172,18 @@ def test_faults_in_python_are_found(first, tmp_path):
     assert "VerifyReport.cases[].outputs[].error is not printed" in unprinted_fields(
         first, "VerifyReport", {}, now
     )
+
+
+def test_a_break_counts_if_the_manual_shows_its_name_and_the_changelog_does_not(first):
+    shown = [
+        "dev.tfxla.XlaStats.oversizeCalls: METHOD_REMOVED",
+        "tfxla tune --html takes 1 values",
+        "ExplainReport.probes[].recompiles is gone",
+    ]
+    breaks = [*shown, "tfxla.neverShown: left __all__"]
+    assert unexplained(breaks, first, "`oversizeCalls` is faster.") == shown
+    changelog = "`XlaStats.oversizeCalls` is removed, and `--html` has changed."
+    assert unexplained(breaks, first, changelog) == shown[2:]
 
 
 def test_a_commit_that_is_missing_is_named():

@@ -14,7 +14,8 @@ _FINDINGS = {
     (DIFFERS, True): (
         "xla_differs",
         "The model compiles ops that XLA answers otherwise than TensorFlow does.",
-        "A strip or XlaMode.OFF gives TensorFlow's answers. Keep those that it was trained with.",
+        "Leave XLA on if it was trained so. For TensorFlow's answers, strip it with "
+        "tfxla-rewrite --accept-differences.",
     ),
     (DIFFERS, False): (
         "xla_differs",
@@ -47,7 +48,7 @@ def answer_findings(
     marked = {site.place for site in compiled}
     for (kind, is_compiled), (name, message, remedy) in _FINDINGS.items():
         evidence = [
-            Evidence.at(site, f"{row.what} ({row.example})", reach)
+            Evidence.at(site, row.what, reach)
             for reach in reaches
             for site in reach.sites
             if (row := disagreement(site.node, kind, release))

@@ -32,5 +32,5 @@ def run(parser: argparse.ArgumentParser, args: argparse.Namespace) -> int:
     except ValueError as error:
         parser.error(str(error))
     report = tfxla.explain(args.model, settings)
-    output.show_report(report, render(report), as_json=args.json)
+    output.show_report(report, render, args)
     return 0

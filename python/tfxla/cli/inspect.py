@@ -23,6 +23,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(_: argparse.ArgumentParser, args: argparse.Namespace) -> int:
     report = inspect(args.model, target=args.target)
-    output.show_report(report, render(report), as_json=args.json)
+    output.show_report(report, render, args)
     fatal = {*args.fail_on, *([ERROR] if WARNING in args.fail_on else [])}
     return int(any({finding.kind, finding.severity} & fatal for finding in report.findings))

@@ -7,10 +7,6 @@ from tfxla.jvm.runtime import Runtime
 from tfxla.runtimes.releases import DEFAULT_VERSION
 
 
-def add_json(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--json", action="store_true", help="print the report as JSON")
-
-
 def add_runtime(parser: argparse.ArgumentParser) -> None:
     option = parser.add_argument_group("what to run on").add_argument
     option("--tf-java", metavar="VERSION", help=f"a release (default: {DEFAULT_VERSION})")
@@ -19,7 +15,6 @@ def add_runtime(parser: argparse.ArgumentParser) -> None:
     option("--plugin", metavar="LIBRARY", help="a PluggableDevice library to load first")
     text = "a library that defines custom ops; may be repeated"
     option("--op-library", action="append", default=[], metavar="FILE", help=text)
-    option("--verbose", action="store_true", help="show TensorFlow's own log")
 
 
 def runtime(parser: argparse.ArgumentParser, args: argparse.Namespace) -> Runtime:

@@ -6,6 +6,7 @@ import os
 import shutil
 import signal
 import sys
+from argparse import Namespace
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
@@ -52,11 +53,11 @@ def show_json(report: Any) -> None:
     print(json.dumps(report if isinstance(report, dict) else asdict(report), indent=2))
 
 
-def show_report(report: Any, lines: Iterable[str], *, as_json: bool) -> None:
-    if as_json:
+def show_report(report: Any, render: Callable[..., Iterable[str]], args: Namespace) -> None:
+    if args.json:
         show_json(report)
     else:
-        show(lines)
+        show(render(report, verbose=args.verbose))
 
 
 def run(program: str, command: Callable[[], int], *, as_json: bool) -> int:

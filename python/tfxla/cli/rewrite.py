@@ -1,65 +1,17 @@
-"""`tfxla-rewrite`."""
+"""`tfxla rewrite`, which is also installed as `tfxla-rewrite`."""
 
 import argparse
-from collections.abc import Sequence
 
 from tfxla.cli import options, output
 from tfxla.commands.rewrite.command import rewrite, undo
-from tfxla.commands.rewrite.render import render, render_undo
+from tfxla.commands.rewrite.render import render
 from tfxla.commands.verify.settings import Verification
 from tfxla.passes.cures import CURES
 
-
-def main(argv: Sequence[str] | None = None) -> int:
-    parser = _parser()
-    args = parser.parse_args(argv)
-    if (args.signature or args.function) and not args.add:
-        parser.error("--signature and --function choose what --add compiles; a strip covers all")
-    if (args.cure or args.skip_cure) and not args.add:
-        parser.error("--cure and --skip-cure apply to what --add compiles")
-    if args.no_lower and (args.add or args.undo):
-        parser.error("--no-lower applies to a strip only")
-    verification = options.verification(parser, args)
-    runtime = verification.runtime
-    is_asked = args.verify or verification != Verification(runtime)
-    if args.undo and (args.output is not None or args.target or is_asked):
-        parser.error("--undo restores the model in place, so it takes no -o, --target or --verify")
-    if args.no_verify and is_asked:
-        parser.error("--no-verify takes neither --verify nor the options for how to compare")
-    verify = verification if is_asked else False if args.no_verify else None
-
-    def command() -> int:
-        report = (
-            undo(args.model, dry_run=args.dry_run)
-            if args.undo
-            else rewrite(
-                args.model,
-                add=args.add,
-                output=args.output,
-                signatures=args.signature,
-                functions=args.function,
-                cures=set(args.cure or CURES) - set(args.skip_cure),
-                runtime=runtime,
-                lower=not args.no_lower,
-                target=args.target,
-                verify=verify,
-                dry_run=args.dry_run,
-                accept_differences=args.accept_differences,
-            )
-        )
-        lines = render_undo(report) if args.undo else render(report)
-        output.show_report(report, lines, as_json=args.json)
-        return int(report.verification is not None and not report.verification.passed)
-
-    return output.run(parser.prog, command, as_json=args.json)
+SUMMARY = "strip XLA from a model, or make it compile; in place unless -o is given"
 
 
-def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        prog="tfxla-rewrite",
-        description="Strip XLA from a SavedModel, or make it compile. In place unless -o is given.",
-        allow_abbrev=False,
-    )
+def configure(parser: argparse.ArgumentParser) -> None:
     option = parser.add_argument
     option("model", metavar="MODEL", help="a SavedModel, a GraphDef or a Spark NLP annotator")
     action = parser.add_mutually_exclusive_group().add_argument
@@ -83,6 +35,41 @@ def _parser() -> argparse.ArgumentParser:
         ("--accept-differences", "write the result even if its answers differ"),
     ]:
         option(name, action="store_true", help=text)
-    options.add_json(parser)
     options.add_verification(parser)
-    return parser
+
+
+def run(parser: argparse.ArgumentParser, args: argparse.Namespace) -> int:
+    if (args.signature or args.function) and not args.add:
+        parser.error("--signature and --function choose what --add compiles; a strip covers all")
+    if (args.cure or args.skip_cure) and not args.add:
+        parser.error("--cure and --skip-cure apply to what --add compiles")
+    if args.no_lower and (args.add or args.undo):
+        parser.error("--no-lower applies to a strip only")
+    verification = options.verification(parser, args)
+    runtime = verification.runtime
+    is_asked = args.verify or verification != Verification(runtime)
+    if args.undo and (args.output is not None or args.target or is_asked):
+        parser.error("--undo restores the model in place, so it takes no -o, --target or --verify")
+    if args.no_verify and is_asked:
+        parser.error("--no-verify takes neither --verify nor the options for how to compare")
+    verify = verification if is_asked else False if args.no_verify else None
+
+    if args.undo:
+        report = undo(args.model, dry_run=args.dry_run)
+    else:
+        report = rewrite(
+            args.model,
+            add=args.add,
+            output=args.output,
+            signatures=args.signature,
+            functions=args.function,
+            cures=set(args.cure or CURES) - set(args.skip_cure),
+            runtime=runtime,
+            lower=not args.no_lower,
+            target=args.target,
+            verify=verify,
+            dry_run=args.dry_run,
+            accept_differences=args.accept_differences,
+        )
+    output.show_report(report, render, args)
+    return int(report.verification is not None and not report.verification.passed)

@@ -55,7 +55,7 @@ def run(parser: argparse.ArgumentParser, args: argparse.Namespace) -> int:
         raise TfxlaError(f"{args.html} cannot be written.", "Name a file in a folder that exists.")
     with output.progress_line():
         report = tfxla.tune(args.model, settings, output=args.output)
-    output.show_report(report, render(report), as_json=args.json)
+    output.show_report(report, render, args)
     if args.html:
         args.html.write_text(page(report), "utf-8")
     return 0

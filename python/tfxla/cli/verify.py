@@ -24,5 +24,5 @@ def run(parser: argparse.ArgumentParser, args: argparse.Namespace) -> int:
     settings = options.verification(parser, args)
     settings = replace(settings, target=args.target, signatures=args.signature)
     report = tfxla.verify(args.model, args.other, settings)
-    output.show_report(report, render(report), as_json=args.json)
+    output.show_report(report, render, args)
     return 0 if report.passed else 1

@@ -8,6 +8,10 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
 def abridged(items: Sequence[object], most: int, indent: str) -> list[str]:
     lines = [f"{indent}{item}" for item in items[:most]]
     if len(items) > most:

@@ -14,6 +14,7 @@ _EXPORT_KERAS = (
     "Export it in Python: keras.models.load_model(path).export(folder). A file of weights alone "
     "needs the model's code too."
 )
+_HUGGING_FACE = re.compile(r"(tf_model|model|pytorch_model)\b.*\.(h5|safetensors|bin)$")
 _FROM_SOURCE = "Export a SavedModel from the model that it was converted from."
 _ARCHIVE = re.compile(
     rb"PK\x03\x04|\x1f\x8b|BZh|\xfd7zXZ|\x28\xb5\x2f\xfd|.{257}ustar(\x00|  \x00)", re.DOTALL
@@ -94,6 +95,15 @@ def explain(path: Path, graph_files: tuple[str, ...]) -> TfxlaError:
     if inner := next((found for pattern in patterns for found in path.glob(pattern)), None):
         return TfxlaError(
             f"{path} is not a SavedModel, but there is one inside it.", f"Give {inner.parent}."
+        )
+    if (path / "config.json").is_file() and any(
+        map(_HUGGING_FACE.match, (e.name for e in entries))
+    ):
+        return TfxlaError(
+            f"{path} is a Hugging Face model, which has weights but no graph.",
+            "Export it with Transformers 4 and tf-keras, by the TF class for its task: "
+            "TFAutoModel.from_pretrained(path).save_pretrained(folder, saved_model=True). "
+            "Then give folder/saved_model/1.",
         )
     if any(entry.suffix == ".index" for entry in entries):
         return TfxlaError(

@@ -71,6 +71,13 @@ def _least_size(graph: Graph, signature: str, specs: Sequence[TensorSpec]) -> in
     return 0
 
 
+def remedy_for(failure: str) -> str:
+    """For a model that did not answer. Other inputs cannot help where an op cannot run."""
+    if re.search("OpKernel|not registered|could not load|Could not find variable", failure):
+        return "tfxla inspect names the cause."
+    return "Give --inputs that it takes."
+
+
 def as_fed(specs: Sequence[TensorSpec], inputs: Arrays) -> tuple[TensorSpec, ...]:
     return tuple(replace(spec, shape=inputs[spec.name].shape) for spec in specs)
 

@@ -21,6 +21,11 @@ def choose_signature(
     graph = next((graph for graph in graphs if graph.tags == ("serve",)), graphs[0])
     known = graph.signature_names()
     name = wanted or (known[0] if len(known) == 1 else DEFAULT_SIGNATURE)
+    if not known:
+        raise TfxlaError(
+            "The model has no signatures.",
+            "Export it with tf.saved_model.save(model, folder, signatures=function).",
+        )
     if name not in known:
         raise TfxlaError(
             f"The model has no signature {name}.", "Choose one with --signature.", known

@@ -62,11 +62,12 @@ def inputs_option(path, **arrays):
     return "--inputs", path
 
 
-def test_healthy_model_is_called_healthy_and_left_alone(cli, models):
+def test_model_that_only_recompiles_has_no_cause_and_is_left_alone(cli, models):
     folder = models("speech").folder
     before = snapshot(folder)
-    result = cli("tfxla", "explain", folder)
-    assert "Healthy" in result.out
+    result = cli("tfxla", "explain", folder, "--verbose")
+    assert "Each new shape compiles" in result.out.splitlines()[0]
+    assert "Healthy" not in result.out
     assert "Compiled parts: 1" in result.out
     assert "pos_conv_embed" in result.out
     assert "nothing marks it for XLA" in result.out

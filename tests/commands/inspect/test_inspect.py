@@ -108,7 +108,7 @@ def test_kernels_that_need_libdevice_are_named_after_stripping_too(cli, models):
         for target in ("0.4.0", "1.0.0", "1.1.0")
     }
     assert needing == {"0.4.0": set(), "1.0.0": {"Erf"}, "1.1.0": {"Erf"}}
-    assert "libdevice on a GPU, even without XLA: 2 x Erf" in cli("tfxla", "inspect", folder).out
+    assert "even without XLA: 2 x Erf" in cli("tfxla", "inspect", folder, "--verbose").out
 
 
 def test_missing_kernels_by_device(models):

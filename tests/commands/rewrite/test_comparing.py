@@ -45,7 +45,7 @@ def test_a_plain_strip_starts_no_java(models, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("name", "why"), [("half_sum_of_five", "give --inputs"), ("noisy_half_sum", "it is random")]
+    ("name", "why"), [("half_sum_of_five", "Give --inputs"), ("noisy_half_sum", "it is random")]
 )
 def test_what_cannot_be_compared_is_written_unless_verify_was_given(
     cli, models, shared_children, name, why

@@ -12,7 +12,7 @@ from support.models import snapshot
 def test_report_says_what_where_why_and_how_to_undo(models, tmp_path):
     folder = models("speech").folder.rename(tmp_path / "модель $(x) 'a'")
     before = snapshot(folder)
-    text = run("tfxla-rewrite", folder).stdout
+    text = run("tfxla-rewrite", folder, "--verbose").stdout
     assert "removed _XlaMustCompile from the call, because" in text
     assert "pos_conv_embed/PartitionedCall in __inference_" in text
     assert "Nothing to change" in run("tfxla-rewrite", folder).stdout

@@ -26,7 +26,7 @@ class Problem:
 
 @dataclass(frozen=True)
 class DoctorReport:
-    """Whether TensorFlow Java and XLA work here. docs/commands/doctor.md describes each field."""
+    """Whether TensorFlow Java and XLA work here. docs/formats.md lists the fields."""
 
     healthy: bool
     versions: dict[str, str]

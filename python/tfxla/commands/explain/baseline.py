@@ -13,6 +13,7 @@ from tfxla.errors import TfxlaError
 from tfxla.graph.signatures import TensorSpec
 from tfxla.jvm.driver import Arrays
 from tfxla.jvm.process import ChildError
+from tfxla.running.generated_inputs import remedy_for
 from tfxla.running.served import Trace
 
 _CALLS_TO_CLUSTER = 3
@@ -55,7 +56,7 @@ def run_baseline(
             return Baseline(subject, timing, it.devices, program, trace, probes)
     raise TfxlaError(
         "The model does not run, so there is nothing to time.",
-        "Give --inputs that it takes. tfxla inspect and tfxla doctor name other causes.",
+        remedy_for(" ".join(map(str, failures))),
         [failures[0].cause, *failures[0].details]
         if failures
         else ["Its inputs are too large to guess."],

@@ -1,4 +1,4 @@
-"""What `tfxla explain` found. docs/commands/explain.md describes each field."""
+"""What `tfxla explain` found. docs/formats.md lists the fields."""
 
 from dataclasses import dataclass
 

@@ -12,7 +12,7 @@ EXPLAINED_MODES = ("AS_SAVED", "AUTO", "COMPILE")
 
 @dataclass(frozen=True)
 class Explanation:
-    """The options of `tfxla explain`. docs/commands/explain.md describes them."""
+    """The options of `tfxla explain`. docs/tune.md describes them."""
 
     runtime: Runtime = field(default_factory=Runtime)
     inputs: Sequence[StrPath] = ()

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from tfxla.analysis import blockers
 from tfxla.analysis.answers import answer_findings
@@ -15,11 +16,12 @@ from tfxla.analysis.origins import explain_marks
 from tfxla.analysis.traps import find_traps, unnamed_parts
 from tfxla.commands.inspect.report import GraphReport, InspectReport, MissingKernel, SignatureReport
 from tfxla.errors import TfxlaError
+from tfxla.graph.aliases import aliases
 from tfxla.graph.index import Graph, Site
 from tfxla.graph.marks import find_marks
 from tfxla.graph.reach import Reach
 from tfxla.graph.reading import read_model
-from tfxla.graph.signatures import declared_specs
+from tfxla.graph.signatures import declared_specs, tensors_of
 from tfxla.model.folder import StrPath, opened
 from tfxla.passes import add
 from tfxla.passes.cures import opportunities
@@ -51,7 +53,11 @@ def _inspect_graph(graph: Graph, tables: Tables, is_bare: bool) -> GraphReport:
     marks = explain_marks(all_marks, reaches)
     xla_only = [blocker for reach in reaches for blocker in blockers.strip_blockers(reach)]
     releases = add.releases_for(graph)
-    signatures = tuple(_signature(graph, name, releases) for name in graph.signature_names())
+    repeats = aliases(graph)
+    signatures = tuple(
+        replace(_signature(graph, name, releases), same_as=repeats.get(name))
+        for name in graph.signature_names()
+    )
     gaps = [g for s in loaded_sites(graph) for g in gaps_at(s, tables) if not g.idle_attribute]
     plain = uncompiled_sites(graph)
     no_cpu, no_gpu = (without_kernel(plain, tables, device) for device in (CPU, GPU))
@@ -87,7 +93,8 @@ def _inspect_graph(graph: Graph, tables: Tables, is_bare: bool) -> GraphReport:
         unreached_marks=len(all_marks) - len(marks),
         strippable=not xla_only,
         # A jax2tf module is not read before its first call.
-        loads=all(gap.site.node.op in {CALL_MODULE} & tables.ops.keys() for gap in gaps),
+        loads=all(gap.site.node.op in {CALL_MODULE} & tables.ops.keys() for gap in gaps)
+        and not any(it.kind == "no_kernel" and it.severity == ERROR for it in findings),
         no_cpu_kernel=cpu_summary,
         no_gpu_kernel=gpu_summary,
         cures=cures,
@@ -109,6 +116,8 @@ def _signature(graph: Graph, name: str, releases: Sequence[Release]) -> Signatur
         compilable=has_work and not in_the_way,
         compile_blockers=tuple(in_the_way),
         compilable_in_parts=bool(in_the_way) and has_work,
+        feeds={key: info.name for key, info in tensors_of(definition.inputs).items()},
+        fetches={key: info.name for key, info in tensors_of(definition.outputs).items()},
     )
 
 

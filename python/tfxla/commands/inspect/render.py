@@ -3,77 +3,86 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from tfxla.commands.inspect.report import GraphReport, InspectReport, MissingKernel
-from tfxla.commands.text import abridged
+from tfxla.analysis.finding import ERROR
+from tfxla.commands.inspect.report import GraphReport, InspectReport, SignatureReport
+from tfxla.commands.text import abridged, counted
 
-_MOST_EVIDENCE, _MOST_LISTED = 5, 12
+_MOST_EVIDENCE, _MOST_LISTED = 3, 12
 
 
-def render(report: InspectReport) -> Iterator[str]:
+def render(report: InspectReport, *, verbose: bool = False) -> Iterator[str]:
+    yield _verdict(report)
     yield from (f"Warning: {text}" for text in report.warnings)
     for graph in report.graphs:
-        exporter = f", exported by TensorFlow {graph.tensorflow}" if graph.tensorflow else ""
-        tags = f", tagged {','.join(graph.tags)}" if graph.tags else ""
-        yield f"{report.model}{tags}{exporter}"
-        for section in (_signatures(graph), _marks(graph), _target(report, graph)):
-            yield ""
-            yield from section
-        yield ""
-        if graph.cures:
-            yield "Cures that tfxla-rewrite --add would apply:"
-            cures = [f"{each.cure} at {each.place}: {each.detail}" for each in graph.cures]
-            yield from (*abridged(cures, _MOST_LISTED, "  "), "")
+        if verbose or len(report.graphs) > 1:
+            exporter = f", exported by TensorFlow {graph.tensorflow}" if graph.tensorflow else ""
+            yield from ("", f"The graph tagged {','.join(graph.tags) or 'nothing'}{exporter}")
         for finding in graph.findings:
-            yield f"{finding.severity.capitalize()} ({finding.kind}): {finding.message}"
-            if finding.kind != "xla_marks":  # those are listed above
-                yield from abridged(finding.evidence, _MOST_EVIDENCE, "    ")
+            yield from ("", f"{finding.severity.capitalize()} ({finding.kind}): {finding.message}")
+            if finding.kind == "xla_marks":
+                yield from _marks(graph, verbose)
+            else:
+                places = [
+                    it if verbose else f"{it.op} {it.reason}: {it.place.node or it.place}"
+                    for it in finding.evidence
+                ]
+                yield from abridged(places, _MOST_LISTED if verbose else _MOST_EVIDENCE, "    ")
             yield f"  {finding.remedy}"
-        if not graph.findings:
-            yield "No findings."
-        if graph is not report.graphs[-1]:
-            yield ""
+        for signature in (it for it in graph.signatures if not it.same_as):
+            yield from ("", *_signature(signature, graph, verbose))
+        if verbose:
+            yield from ("", *_details(graph))
 
 
-def _signatures(graph: GraphReport) -> Iterator[str]:
-    if not graph.signatures:
-        yield "No signatures, so every function counts as reached."
-    for signature in graph.signatures:
-        in_parts = " in parts" * signature.compilable_in_parts
-        verdict = "can" if signature.compilable or in_parts else "cannot"
-        yield f"Signature {signature.name} ({verdict} be compiled{in_parts})"
-        yield from (f"  in   {spec}" for spec in signature.inputs)
-        yield from (f"  out  {spec}" for spec in signature.outputs)
+def _verdict(report: InspectReport) -> str:
+    errors = sum(finding.severity == ERROR for finding in report.findings)
+    release = f"TensorFlow Java {report.target}"
+    if errors:
+        return f"{counted(errors, 'error')}: {report.model} does not run on {release}."
+    findings = counted(len(report.findings), "warning") if report.findings else "No findings"
+    oldest = f" The oldest release that loads it is {report.oldest_release}."
+    return f"{findings} for {report.model} on {release}.{oldest if report.oldest_release else ''}"
+
+
+def _signature(it: SignatureReport, graph: GraphReport, verbose: bool) -> Iterator[str]:
+    names = [it.name, *(other.name for other in graph.signatures if other.same_as == it.name)]
+    in_parts = " in parts" if it.compilable_in_parts else ""
+    verdict = "can" if it.compilable or in_parts else "cannot"
+    yield f"Signature {', also named '.join(names)} ({verdict} be compiled{in_parts})"
+    for side, specs, verb, tensors in [
+        ("in ", it.inputs, "feed", it.feeds),
+        ("out", it.outputs, "fetch", it.fetches),
+    ]:
+        for spec in specs:
+            parts = (t for n, t in tensors.items() if spec.name in (n, n.rpartition(".")[0]))
+            yield f"  {side}  {spec}  ({verb} {', '.join(parts)})"
+    if verbose:
         opening = "Stays outside XLA" if in_parts else "In the way"
-        blockers = [f"{opening}: {blocker}" for blocker in signature.compile_blockers]
-        yield from abridged(blockers, _MOST_LISTED, "  ")
+        yield from abridged([f"{opening}: {op}" for op in it.compile_blockers], _MOST_LISTED, "  ")
 
 
-def _marks(graph: GraphReport) -> Iterator[str]:
-    unreached = f", and {graph.unreached_marks} that no signature reaches"
-    yield f"XLA marks: {len(graph.marks)}{unreached if graph.unreached_marks else ''}"
-    groups = defaultdict(list)
+def _marks(graph: GraphReport, verbose: bool) -> list[str]:
+    layers = defaultdict(list)
     for mark in graph.marks:
-        groups[mark.path, mark.layer, mark.origin].append(f"{mark.attribute} on the {mark.holder}")
-    for (path, layer, origin), holders in groups.items():
-        yield f"  {layer or path[-1]}: probably from {origin}"
-        yield f"      {', '.join(sorted(holders))}"
-        yield f"      {' > '.join(path)}"
+        layers[f"{mark.layer or mark.path[-1]}: probably from {mark.origin}"].append(mark)
+    if not verbose:
+        return abridged(list(layers), _MOST_EVIDENCE, "    ")
+    lines = []
+    for layer, marks in layers.items():
+        lines.append(f"    {layer}")
+        lines += (f"      {m.attribute} on the {m.holder}: {' > '.join(m.path)}" for m in marks)
+    return lines
+
+
+def _details(graph: GraphReport) -> Iterator[str]:
+    yield f"XLA marks: {len(graph.marks)}, and {graph.unreached_marks} that no signature reaches"
     yield f"The model {'can' if graph.strippable else 'cannot'} run without XLA."
-
-
-def _target(report: InspectReport, graph: GraphReport) -> Iterator[str]:
-    oldest = report.oldest_release or "none"
-    verdict = "loads" if graph.loads else "does not load"
-    if graph.loads and any(finding.kind == "jax_version" for finding in graph.findings):
-        verdict = "loads it, but does not run"
-    yield f"TensorFlow Java {report.target} {verdict} it. The oldest release that does: {oldest}."
-    yield f"  No CPU kernel: {_kernels(graph.no_cpu_kernel)}"
-    yield f"  No GPU kernel, so run on the CPU: {_kernels(graph.no_gpu_kernel)}"
-    if graph.need_libdevice:
-        kernels = _kernels(graph.need_libdevice)
-        yield f"  Need CUDA's libdevice on a GPU, even without XLA: {kernels}"
-
-
-def _kernels(missing: tuple[MissingKernel, ...]) -> str:
-    names = (f"{m.count} x {m.op}{f' for {m.dtype}' if m.dtype else ''}" for m in missing)
-    return ", ".join(names) or "none"
+    for title, missing in [
+        ("No CPU kernel", graph.no_cpu_kernel),
+        ("No GPU kernel, so run on the CPU", graph.no_gpu_kernel),
+        ("Need CUDA's libdevice on a GPU, even without XLA", graph.need_libdevice),
+    ]:
+        ops = (f"{m.count} x {m.op}{f' for {m.dtype}' if m.dtype else ''}" for m in missing)
+        yield f"{title}: {', '.join(ops) or 'none'}"
+    cures = [f"--add would cure {it.cure} at {it.place}: {it.detail}" for it in graph.cures]
+    yield from abridged(cures, _MOST_LISTED, "")

@@ -1,6 +1,7 @@
 """What `tfxla inspect` found."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from tfxla.analysis.finding import Evidence, Finding
 from tfxla.analysis.origins import ExplainedMark
@@ -16,6 +17,10 @@ class SignatureReport:
     compilable: bool
     compile_blockers: tuple[Evidence, ...]
     compilable_in_parts: bool = False
+    feeds: Mapping[str, str] = field(default_factory=dict)
+    """The tensor behind each input. `fetches` has those behind the outputs."""
+    fetches: Mapping[str, str] = field(default_factory=dict)
+    same_as: str | None = None
 
 
 @dataclass(frozen=True)
@@ -43,7 +48,7 @@ class GraphReport:
 
 @dataclass(frozen=True)
 class InspectReport:
-    """What a model holds and where it runs. docs/commands/inspect.md describes each field."""
+    """What a model holds and where it runs. docs/formats.md lists the fields."""
 
     model: str
     target: str

@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -18,7 +18,7 @@ from tfxla.graph.reading import read_model
 from tfxla.jvm.runtime import Runtime
 from tfxla.model import in_place
 from tfxla.model.copying import check_destination, write_copy
-from tfxla.model.folder import Change, StrPath, opened
+from tfxla.model.folder import Change, ModelFolder, StrPath, opened
 from tfxla.model.graph_file import serialise
 from tfxla.passes.add import Choice, add_xla, function_choice, releases_for, signature_choice
 from tfxla.passes.cures import CURES, cure
@@ -65,59 +65,55 @@ def rewrite(
         saved = read_model(folder)
         graphs = [Graph(meta) for meta in saved.meta_graphs]
         if add:
-            with JavaEvaluator(runtime) as evaluate:
-                cured = partial(cure, names=cures, evaluate=evaluate)
-                outcome = _merge(_add(graphs, signatures, functions, target, cured))
+            outcome = _add(_choose(graphs, signatures, functions), target, cures, runtime)
         else:
             outcome = _merge(
-                strip(graph, lowering=lower, accepted=accept_differences) for graph in graphs
+                strip(it, lowering=lower, accepted=accept_differences) for it in graphs
             )
         if target:
             has_library = bool(runtime.op_libraries or (verify and verify.runtime.op_libraries))
-            outcome.extend(
-                _merge(retarget(it, tables, has_op_library=has_library) for it in graphs)
-            )
-        oldest = oldest_release(graphs)
-        undo_command = None
+            outcome.extend(_merge(retarget(g, tables, has_op_library=has_library) for g in graphs))
         change = Change(serialise(saved, folder), outcome.assets) if outcome.edits else None
-        if change and folder.plan.exists():
-            outcome.warnings.append(
-                "The model's plan is for its old graph. Run tfxla tune again."
-                + ("" if output else f" Until then, XlaModel.load refuses {folder.plan}.")
-            )
-        verification = None
+        oldest = oldest_release(graphs)
+        report = RewriteReport(
+            action="add" if add else "strip",
+            model=str(folder.location),
+            output=None if output is None else os.fspath(output),
+            dry_run=dry_run,
+            changed=change is not None,
+            edits=tuple(outcome.edits),
+            warnings=tuple(dict.fromkeys([*folder.notes, *outcome.warnings])),
+            target=target,
+            oldest_release=oldest.version if oldest else None,
+        )
         if verify:
             settings = replace(verify, target=verify.target or target)
-            verification = comparing.compare(folder, change, settings)
+            report = replace(report, verification=comparing.compare(folder, change, settings))
         elif verify is None and change and comparing.needs_comparing(outcome.edits):
-            verification, unchecked = comparing.compare_by_default(
+            checked, unchecked = comparing.compare_by_default(
                 folder, change, runtime, target, accepted=accept_differences
             )
-            outcome.warnings += unchecked
-        blocked = verification is not None and not verification.passed
-        if not dry_run and not blocked:
-            if output is not None:
-                write_copy(folder, Path(output), change)
-            elif change is not None:
-                outcome.warnings += in_place.replace_graph(folder, change)
-                undo_command = shlex.join(
-                    ["tfxla-rewrite", "--undo", str(folder.location.absolute())]
-                )
-            else:
-                in_place.sweep(folder)
-    return RewriteReport(
-        action="add" if add else "strip",
-        model=str(folder.location),
-        output=None if output is None else os.fspath(output),
-        dry_run=dry_run,
-        changed=bool(outcome.edits) and not blocked,
-        edits=tuple(outcome.edits),
-        warnings=tuple(dict.fromkeys([*folder.notes, *outcome.warnings])),
-        undo=undo_command,
-        target=target,
-        oldest_release=oldest.version if oldest else None,
-        verification=verification,
-    )
+            report = replace(report, verification=checked, warnings=(*report.warnings, *unchecked))
+        return _write(folder, change, report)
+
+
+def _write(folder: ModelFolder, change: Change | None, report: RewriteReport) -> RewriteReport:
+    if report.verification and not report.verification.passed:
+        return replace(report, changed=False)
+    warnings, undo_command = list(report.warnings), None
+    if change and folder.plan.exists():
+        until = "" if report.output else f" Until then, XlaModel.load refuses {folder.plan}."
+        warnings.append(f"The model's plan is for its old graph. Run tfxla tune again.{until}")
+    if report.dry_run:
+        pass
+    elif report.output is not None:
+        write_copy(folder, Path(report.output), change)
+    elif change is not None:
+        warnings += in_place.replace_graph(folder, change)
+        undo_command = shlex.join(["tfxla-rewrite", "--undo", str(folder.location.absolute())])
+    else:
+        in_place.sweep(folder)
+    return replace(report, warnings=tuple(warnings), undo=undo_command)
 
 
 def undo(model: StrPath, *, dry_run: bool = False) -> RewriteReport:
@@ -143,14 +139,21 @@ def _merge(outcomes: Iterable[Outcome]) -> Outcome:
 
 
 def _add(
-    graphs: list[Graph],
-    signatures: Sequence[str],
-    functions: Sequence[str],
-    target: str | None,
-    cures: Callable[[Graph], Outcome],
-) -> Iterator[Outcome]:
+    choices: dict[Graph, list[Choice]], target: str | None, cures: Collection[str], runtime: Runtime
+) -> Outcome:
+    release = release_of(target) if target else None
+    with JavaEvaluator(runtime) as evaluate:
+        return _merge(
+            add_xla(chosen, releases_for(graph, release), partial(cure, graph, cures, evaluate))
+            for graph, chosen in choices.items()
+        )
+
+
+def _choose(
+    graphs: list[Graph], signatures: Sequence[str], functions: Sequence[str]
+) -> dict[Graph, list[Choice]]:
     known = sorted({name for graph in graphs for name in graph.signature_names()})
-    if not known and not functions:
+    if not known and (signatures or not functions):
         raise TfxlaError("The model has no signatures.", "Name what to compile with --function.")
     choices: dict[Graph, list[Choice]] = {graph: [] for graph in graphs}
     for name in signatures or ([] if functions else known):
@@ -165,6 +168,4 @@ def _add(
             raise TfxlaError(f"The model has no function {name}.", "Choose one of those.", names)
         for graph, found in matches:
             choices[graph].append(found)
-    for graph in graphs:
-        releases = releases_for(graph, release_of(target) if target else None)
-        yield add_xla(choices[graph], releases, partial(cures, graph))
+    return choices

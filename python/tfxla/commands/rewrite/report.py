@@ -8,7 +8,7 @@ from tfxla.passes.edit import Edit
 
 @dataclass(frozen=True)
 class RewriteReport:
-    """What a rewrite or an undo did. docs/commands/rewrite.md describes each field."""
+    """What a rewrite or an undo did. docs/formats.md lists the fields."""
 
     action: str
     model: str

@@ -19,6 +19,7 @@ from tfxla.errors import TfxlaError
 from tfxla.graph.signatures import specs_of
 from tfxla.jvm.driver import Arrays
 from tfxla.jvm.process import ChildError, reason
+from tfxla.running.generated_inputs import remedy_for
 
 # Compiling takes about as long as the first call's graph optimisation, and a little more.
 _COMPILE_PER_FIRST_CALL = 2
@@ -79,8 +80,7 @@ def learn_baseline(
                 )
     raise TfxlaError(
         "The model does not run, so there is nothing to tune.",
-        "Give --inputs that it takes, or more time with --budget. tfxla inspect and tfxla doctor "
-        "name other causes.",
+        f"{remedy_for(' '.join(problems))} If it was only slow, raise --budget.",
         problems[:1] + problems[1:][-1:] or ["Its inputs are too large to guess."],
     )
 

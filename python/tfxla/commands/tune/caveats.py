@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from tfxla.commands.tune.confirmation import Verdict
 from tfxla.commands.tune.runner import CandidateRunner, RunningCandidate
 from tfxla.commands.tune.search import SPENT
+from tfxla.graph.aliases import aliases
 from tfxla.graph.shapes import UNKNOWN
 from tfxla.graph.signatures import specs_of
 from tfxla.model.plan import Plan
@@ -37,7 +38,8 @@ def of_winner(
         remedy = "" if no_buckets else " If those vary, tune with several --inputs or with --range."
         yield f"The winner compiles again for each other size of {free}.{remedy}"
     variant = winner.candidate.variant
-    for name in runner.graph.signature_names():
+    repeats = aliases(runner.graph, runner.signature)
+    for name in (name for name in runner.graph.signature_names() if name not in repeats):
         compiled = runner.variants.compiled(variant, name)
         if compiled and name != runner.signature and (free := _without_buckets(runner, name, plan)):
             yield f"The signature {name} compiles for each new size of {free}."

@@ -6,6 +6,7 @@ from html import escape
 from tfxla.commands.text import printable
 from tfxla.commands.tune.chart import Bar, bar_chart
 from tfxla.commands.tune.report import Accuracy, CandidateReport, TuneReport
+from tfxla.commands.tune.settings import PRECISIONS
 
 _COLUMNS = ("Speed-up", "Call, ms", "Load, s", "Memory, MB")
 _COLUMNS_FOR_CALLERS = ("Speed-up", "Calls a second", "p99, ms", "Load, s", "Memory, MB")
@@ -18,22 +19,22 @@ th:first-child, td:first-child, td[colspan] { text-align: left } td[colspan] { c
 """
 
 
-def render(report: TuneReport) -> Iterator[str]:
-    yield f"{report.model}, signature {report.signature}, on {report.runtime}"
-    for call in report.calls:
-        yield f"  {', '.join(map(str, call))}{' (guessed)' if report.guessed_shapes else ''}"
+def render(report: TuneReport, *, verbose: bool = False) -> Iterator[str]:
+    yield from _summary(report)
     yield ""
+    if verbose or report.guessed_shapes:
+        yield f"Timed the signature {report.signature} on {report.runtime}, with:"
+        for call in report.calls:
+            yield f"  {', '.join(map(str, call))}{' (guessed)' if report.guessed_shapes else ''}"
     columns = _columns(report)
     yield f"{'  '.join(columns)}  Candidate"
-    for candidate in (each for each in report.candidates if each.status == "timed"):
-        row = (
-            cell.rjust(len(title)) for title, cell in zip(columns, _cells(candidate), strict=True)
-        )
-        yield f"{'  '.join(row)}  {_named(candidate)}"
-    for candidate in (each for each in report.candidates if each.status != "timed"):
-        yield f"{candidate.status.capitalize()}: {candidate.name}: {candidate.problem}"
-    yield ""
-    yield from _summary(report)
+    for it in (each for each in report.candidates if each.status == "timed"):
+        row = (cell.rjust(len(title)) for title, cell in zip(columns, _cells(it), strict=True))
+        yield f"{'  '.join(row)}  {_named(it)}"
+    for it in report.candidates:
+        # A precision that the user asked for must not go missing in silence.
+        if it.status != "timed" and (verbose or it.status != "skipped" or it.name in PRECISIONS):
+            yield f"{it.status.capitalize()}: {it.name}: {it.problem}"
 
 
 def _named(it: CandidateReport) -> str:

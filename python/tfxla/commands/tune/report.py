@@ -1,4 +1,4 @@
-"""What `tfxla tune` found. docs/commands/tune.md describes each field."""
+"""What `tfxla tune` found. docs/formats.md lists the fields."""
 
 from dataclasses import dataclass
 

@@ -26,7 +26,7 @@ class SizeRange:
 
 @dataclass(frozen=True)
 class Tuning:
-    """The options of `tfxla tune`. docs/commands/tune.md describes them."""
+    """The options of `tfxla tune`. docs/tune.md describes them."""
 
     runtime: Runtime = field(default_factory=Runtime)
     inputs: Sequence[StrPath] = ()

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from tfxla.analysis.state import changes_state, is_random
 from tfxla.commands.tune.runner import Dropped, RunningCandidate
 from tfxla.errors import TfxlaError
+from tfxla.graph.aliases import aliases
 from tfxla.graph.index import Graph
 from tfxla.graph.signatures import specs_of
 from tfxla.jvm.driver import FEEDABLE_TYPES, Arrays
@@ -28,10 +29,12 @@ class Siblings:
             sides = map(specs_of, (signature.inputs, signature.outputs))
             return [{spec.name: spec.shape for spec in specs} for specs in sides]
 
+        # The library serves a repeat of the tuned signature with that one's buckets.
+        repeats = [name for name, of in aliases(self.graph, self.tuned).items() if of == self.tuned]
         return [
             name
             for name in self.graph.signature_names()
-            if name != self.tuned
+            if name not in (self.tuned, *repeats)
             and shapes(name) == shapes(self.tuned)
             and not changes_state(self.graph, name)
         ]

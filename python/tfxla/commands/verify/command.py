@@ -32,7 +32,7 @@ from tfxla.model.copying import write_preview
 from tfxla.model.folder import Change, ModelFolder, StrPath, opened
 from tfxla.model.scratch import temporary_folder
 from tfxla.running.comparison import Tolerances, differences, multiplies_floats
-from tfxla.running.generated_inputs import as_fed, guessed_shapes
+from tfxla.running.generated_inputs import as_fed, guessed_shapes, remedy_for
 from tfxla.runtimes.facts import fact
 
 _SHUFFLE = "RandomShuffle"
@@ -221,7 +221,8 @@ class _Run:
             problem = f"XLA refuses the original, which does not run without it: {expected.error}"
             return replace(case, problem=problem)
         if expected.error and not item.file:
-            problem = f"the original fails on generated inputs, so give --inputs: {expected.error}"
+            problem = f"the original fails on generated inputs. {remedy_for(expected.error)}"
+            problem += f" TensorFlow said: {expected.error}"
             return replace(case, problem=problem)
         tolerances = self._tolerances(graph, item.signature, expected, actual)
         shuffles = _SHUFFLE in _random_ops(graph, item.signature)

@@ -1,38 +1,38 @@
 """The report as lines of text."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 from tfxla.commands.verify.report import DIFFERENT, SAME, SKIPPED, Case, VerifyReport
 
 
-def render(report: VerifyReport) -> Iterator[str]:
-    yield f"The original ran on {report.model_runtime}, the other on {report.other_runtime}."
+def render(report: VerifyReport, *, verbose: bool = False) -> Iterator[str]:
+    yield verdict(report)
+    if verbose or report.model_runtime != report.other_runtime:
+        yield f"The original ran on {report.model_runtime}, the other on {report.other_runtime}."
     several_graphs = len({case.tags for case in report.cases}) > 1
+    # Signatures with the same outcome, as Keras 3's two have, share their lines.
+    names = defaultdict(list)
     for case in report.cases:
         tags = f" [{','.join(case.tags)}]" if several_graphs else ""
         source = case.inputs_file or f"inputs from seed {report.seed}"
-        yield f"Signature {case.signature}{tags}, on {source}: {case.status}"
-        for spec in case.inputs:
-            yield f"  in   {spec}{' (shape guessed)' if spec.name in case.guessed_shapes else ''}"
-        for out in case.outputs:
-            notes = [out.problem] if out.problem else []
-            if out.error is not None:
-                notes.append(f"error {out.error:.2g}, tolerance {out.tolerance:.2g}")
-            yield f"  out  {out.name}: {out.dtype}{list(out.shape)}  {'; '.join(notes) or 'equal'}"
-        if case.problem:
-            yield f"  {case.problem}"
-        yield from _odd_lines(case)
+        details = tuple(_details(case)) if verbose or case.status != SAME else ()
+        names[f"{tags}, on {source}: {case.status}", details].append(case.signature)
+    for (outcome, details), signatures in names.items():
+        yield from (f"Signature {' and '.join(signatures)}{outcome}", *details)
     yield from (f"Warning: {text}" for text in report.warnings)
+
+
+def verdict(report: VerifyReport) -> str:
     statuses = [case.status for case in report.cases]
     if report.passed:
         skipped = statuses.count(SKIPPED)
-        yield "The answers are the same" + (f", but {skipped} skipped." if skipped else ".")
-    elif DIFFERENT in statuses:
-        yield "The answers differ. If by rounding alone, --rtol and --atol set the tolerance."
-    elif any(case.outputs for case in report.cases):
-        yield "Not every answer could be compared."
-    else:
-        yield "Nothing could be compared. Give --inputs for a signature that has outputs."
+        return "The answers are the same" + (f", but {skipped} skipped." if skipped else ".")
+    if DIFFERENT in statuses:
+        return "The answers differ. If by rounding alone, --rtol and --atol set the tolerance."
+    if any(case.outputs for case in report.cases):
+        return "Not every answer could be compared."
+    return "Nothing could be compared."
 
 
 def differences(report: VerifyReport) -> Iterator[str]:
@@ -44,7 +44,16 @@ def differences(report: VerifyReport) -> Iterator[str]:
         yield from (f"In {case.signature}, {text}" for text in found)
 
 
-def _odd_lines(case: Case) -> Iterator[str]:
+def _details(case: Case) -> Iterator[str]:
+    for spec in case.inputs:
+        yield f"  in   {spec}{' (shape guessed)' if spec.name in case.guessed_shapes else ''}"
+    for out in case.outputs:
+        notes = [out.problem] if out.problem else []
+        if out.error is not None:
+            notes.append(f"error {out.error:.2g}, tolerance {out.tolerance:.2g}")
+        yield f"  out  {out.name}: {out.dtype}{list(out.shape)}  {'; '.join(notes) or 'equal'}"
+    if case.problem:
+        yield f"  {case.problem}"
     for status, words in [(SAME, "the same on"), (SKIPPED, "not compared on")]:
         if kinds := [odd.values for odd in case.odd if odd.status == status]:
             yield f"  odd  {words} {', '.join(kinds)}"

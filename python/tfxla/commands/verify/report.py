@@ -42,7 +42,7 @@ class Case:
 
 @dataclass(frozen=True)
 class VerifyReport:
-    """Whether two models give the same answers. docs/commands/verify.md describes each field."""
+    """Whether two models give the same answers. docs/formats.md lists the fields."""
 
     model: str
     other: str

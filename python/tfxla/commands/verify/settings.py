@@ -15,7 +15,7 @@ TOLERANCE_TYPES = (
 
 @dataclass(frozen=True)
 class Verification:
-    """The options of `tfxla verify`. docs/commands/verify.md describes them."""
+    """The options of `tfxla verify`. docs/rewrite.md describes them."""
 
     runtime: Runtime = field(default_factory=Runtime)
     target: str | None = None

@@ -16,6 +16,7 @@ import dev.tfxla.internal.rewrite.Configs;
 import dev.tfxla.internal.rewrite.MarkRemover;
 import dev.tfxla.internal.runtime.Advice;
 import dev.tfxla.internal.runtime.OpLibraries;
+import java.io.File;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -94,7 +95,11 @@ public final class BundleLoader {
     List<String> own = meta.getMetaInfoDef().getTagsList();
     // TensorFlow Java cannot load a signature with a sparse input.
     MetaGraphDef.Builder only = Components.withPlainInputs(meta.toBuilder().setGraphDef(graph));
-    if (only.build().equals(meta) && !own.isEmpty()) {
+    // TensorFlow takes the checkpoint's path for a pattern, so a link must stand in for one like
+    // [v1].
+    boolean isPattern =
+        folder.path.toString().replace(File.separatorChar, '/').matches("(?s).*[\\[*?\\\\].*");
+    if (only.build().equals(meta) && !own.isEmpty() && !isPattern) {
       return open(folder.path, own, config);
     }
     List<String> tags = own.isEmpty() ? SERVE : own; // some releases refuse to load by no tags

@@ -29,12 +29,16 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
+import java.util.Comparator;
+import java.util.LinkedHashSet;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.SortedMap;
 import java.util.TreeMap;
 import java.util.function.Function;
 import org.tensorflow.SavedModelBundle;
+import org.tensorflow.Signature;
 import org.tensorflow.proto.ConfigProto;
 import org.tensorflow.proto.NodeDef;
 import org.tensorflow.proto.SignatureDef;
@@ -99,8 +103,15 @@ public final class ModelLoader {
     GraphIndex loaded = loader.graphFor(mode, config);
     VariantBuilder builder = new VariantBuilder(saved, loaded, mode, onGpu);
     SortedMap<String, ServedSignature> served = new TreeMap<>();
-    for (String name : signatures.keySet()) {
-      served.put(name, serve(name, builder.add(signatures.get(name)), loaded, whyNoXla));
+    List<String> names = new ArrayList<>(signatures.keySet());
+    names.sort(
+        Comparator.comparing((String name) -> !settings.planned.containsKey(name))
+            .thenComparing(name -> !name.equals(Signature.DEFAULT_KEY)));
+    for (String name : names) {
+      served.put(
+          name,
+          aliasOf(name, served)
+              .orElseGet(() -> serve(name, builder.add(signatures.get(name)), loaded, whyNoXla)));
     }
     new UnusedSettings(settings, served, changingState).requireNone();
 
@@ -108,7 +119,7 @@ public final class ModelLoader {
     ModelSession session = new ModelSession(bundle.session());
     try {
       List<Runnable> steps = new ArrayList<>();
-      for (ServedSignature each : served.values()) {
+      for (ServedSignature each : new LinkedHashSet<>(served.values())) {
         if (!changingState.containsKey(each.dispatcher.name)) {
           steps.addAll(stepsOf.apply(new WarmUp(each, saved, session, settings)));
         }
@@ -123,6 +134,14 @@ public final class ModelLoader {
       shared.auditor.start();
     }
     return new LoadedModel(bundle, session, served, shared);
+  }
+
+  /** A signature that repeats another shares its compilations, unless it has a plan of its own. */
+  private Optional<ServedSignature> aliasOf(String name, Map<String, ServedSignature> earlier) {
+    return earlier.values().stream()
+        .filter(it -> !settings.planned.containsKey(name) && !changingState.containsKey(it.name()))
+        .filter(it -> Aliases.are(signatures.get(name), signatures.get(it.name()), saved))
+        .findFirst();
   }
 
   private void boundFurtherShapes() {

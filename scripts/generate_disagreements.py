@@ -3,8 +3,8 @@ the two disagree.
 
 Give versions as arguments to sweep only those, and keep the others' rows. Give ops to print their
 cases and rows instead. The natives' answers are kept in .cache/sweep, so a run that was stopped
-goes on, and a new recipe costs only its own cases. A release takes a quarter of an hour. Rebuild the
-jars afterwards, since they hold a copy of the table.
+goes on, and a new recipe costs only its own cases. A release takes a quarter of an hour. Rebuild
+the jars afterwards, since they hold a copy of the table.
 
 Each op is called with every combination of its boolean and enumerated attributes, at a few odd
 sizes, in up to ten types, with oneDNN off and on. A row's kind is `differs` on ordinary inputs,
@@ -12,8 +12,8 @@ sizes, in up to ten types, with oneDNN off and on. A row's kind is `differs` on 
 or bad indices. It applies to a node if all its conditions hold: `T=DT_HALF|DT_BFLOAT16` matches
 either type, and `seed!=0|absent` a node that has a seed.
 
-Each op runs alone, on one CPU and without Grappler. So the table misses faults of fused ops, of other
-sizes and of GPUs, and an op that it does not list is not thereby safe.
+Each op runs alone, on one CPU and without Grappler. So the table misses faults of fused ops, of
+other sizes and of GPUs, and an op that it does not list is not thereby safe.
 """
 
 import sys

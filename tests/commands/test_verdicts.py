@@ -1,4 +1,4 @@
-"""Each command starts with its verdict, is short for a healthy model, and gives advice that works."""
+"""Each command starts with its verdict, is short for a healthy model, and gives sound advice."""
 
 import re
 import shutil

@@ -138,9 +138,28 @@ class _Run:
             )
             for item, answer in zip(plan, expected, strict=True)
         ]
-        actual = self._actual(graph, chosen)
+        actual = self._actual(graph, chosen, self._tested)
         cases = [self._case(graph, *each) for each in zip(plan, expected, actual, strict=True)]
+        if self._tested != self._reference and any(self._is_only_odd(graph, it) for it in cases):
+            # Two releases' own kernels differ on NaN. That is no fault if one release sees none.
+            control = zip(plan, expected, self._actual(graph, chosen, self._reference), strict=True)
+            for n, other in enumerate(self._case(graph, *each) for each in control):
+                if self._is_only_odd(graph, cases[n]) and other.status == SAME:
+                    cases[n] = replace(cases[n], status=SAME, odd=other.odd)
+                    self._warnings.append(
+                        f"On odd inputs to {other.signature}, such as NaN, the two releases' own "
+                        f"kernels differ. On {self._reference} the two models agree."
+                    )
         yield from self._without_randomness(graph, plan, expected, cases)
+
+    def _is_only_odd(self, graph: Graph, case: Case) -> bool:
+        """Whether only odd inputs differ, in a model that runs on TensorFlow's own kernels."""
+        is_usual_same = not case.problem and not any(it.problem for it in case.outputs)
+        return (
+            case.status == DIFFERENT
+            and is_usual_same
+            and not self._other_compiles(graph, case.signature)
+        )
 
     def _original(
         self, graph: Graph, requests: list[Request], runtime: Runtime, mode: str = "AS_SAVED"
@@ -149,10 +168,10 @@ class _Run:
             self._model, graph, requests, runtime, self._settings, which="original", mode=mode
         )
 
-    def _actual(self, graph: Graph, requests: list[Request]) -> list[Answer]:
+    def _actual(self, graph: Graph, requests: list[Request], runtime: Runtime) -> list[Answer]:
         try:
             return answers_of(
-                self._other, graph, requests, self._tested, self._settings, which="other model"
+                self._other, graph, requests, runtime, self._settings, which="other model"
             )
         except DidNotRun as failure:
             if self._unasked and failure.is_late:
@@ -250,7 +269,12 @@ class _Run:
         )
 
     def _odd_case(self, graph: Graph, item: Request, kind: str, verdict: Verdict) -> OddCase:
-        if verdict.status == DIFFERENT and self._leaves_xla(graph, item.signature):
+        name = item.signature
+        if (
+            verdict.status == DIFFERENT
+            and _compiles(graph, name)
+            and not self._other_compiles(graph, name)
+        ):
             self._warnings.append(
                 f"On some odd inputs, the original's {item.signature} gives XLA's answer, and the "
                 "other gives TensorFlow's own. That one is right, so it counts as no difference."
@@ -258,9 +282,9 @@ class _Run:
             return OddCase(kind, SKIPPED, f"the original answers as XLA does: {verdict.why}")
         return OddCase(kind, verdict.status, verdict.why)
 
-    def _leaves_xla(self, graph: Graph, signature: str) -> bool:
+    def _other_compiles(self, graph: Graph, signature: str) -> bool:
         others = (it for it in self._other_graphs if set(it.tags) == set(graph.tags))
-        return _compiles(graph, signature) and not any(_compiles(it, signature) for it in others)
+        return any(_compiles(it, signature) for it in others)
 
     def _tolerances(self, graph: Graph, signature: str, *answers: Answer) -> Tolerances:
         """An output carries the rounding of the narrowest type that the original computes in."""

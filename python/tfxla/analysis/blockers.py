@@ -54,8 +54,7 @@ def compile_blockers(
     blockers = []
     for call in calls:
         for callee in call.callees():
-            assert callee.function
-            signature = callee.function.signature
+            signature = callee.definition.signature
             for argument in (*signature.input_arg, *signature.output_arg):
                 if (name := dtype_name(argument.type)) in _NOT_TENSORS_TO_XLA:
                     blockers.append(Evidence.at(call, f"passes a {name} ({argument.name})", reach))

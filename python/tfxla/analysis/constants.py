@@ -46,6 +46,14 @@ class Constants:
             name = node_name(node.input[0])
         return None
 
+    def integers(self, body: Body, reference: str) -> list[int]:
+        """The values of that Const, flattened. Empty unless there is one and it holds integers."""
+        from tfxla.graph.tensors import to_array  # NumPy is slow to import
+
+        const = self.source(body, reference)
+        array = to_array(const.node.attr["value"].tensor) if const else None
+        return [] if array is None or array.dtype.kind != "i" else list(map(int, array.flat))
+
     def holds(self, body: Body, reference: str) -> bool:
         return node_name(reference) in self._names(body, self._is_pure)
 
@@ -64,9 +72,8 @@ class Constants:
         return constant_nodes({**dict.fromkeys(body.arguments(), ()), **inputs}, can_fold)
 
     def _is_pure(self, site: Site) -> bool:
-        if site.node.op in _NEVER_CONSTANT or (
-            not site.body.function and site.node.name in self._fed
-        ):
+        is_fed = not site.body.function and site.node.name in self._fed
+        if is_fed or site.node.op in _NEVER_CONSTANT:
             return False
         inner = (node for body in with_callees(site.callees()) for node in body.nodes.values())
         return all(
@@ -108,7 +115,7 @@ def elements(body: Body, reference: str) -> int | None:
 
 
 def stored_bytes(const: Site) -> int:
-    """One value that fills a large shape takes no room."""
+    """Its size in the file, which is small for one value that fills a large shape."""
     return const.node.attr["value"].ByteSize() if "value" in const.node.attr else 0
 
 

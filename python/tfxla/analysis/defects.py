@@ -68,8 +68,7 @@ def _of_node(site: Site, tables: Tables) -> Iterator[str]:
         yield f"has {given} inputs, where a {node.op} takes {wanted}"
     if node.op in CALL_OPS:
         for callee in site.callees():
-            results = callee.function.signature.output_arg if callee.function else ()
-            if len(results) != len(node.attr["Tout"].list.type):
+            if len(callee.definition.signature.output_arg) != len(node.attr["Tout"].list.type):
                 yield "takes the wrong number of results from its function"
 
 

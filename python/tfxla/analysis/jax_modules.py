@@ -1,6 +1,7 @@
 """Looks into the programs that jax2tf leaves in XlaCallModule ops."""
 
 from tfxla.analysis.mlir_bytecode import ops_in
+from tfxla.graph import attrs
 from tfxla.model.schema import NodeDef
 from tfxla.runtimes.tables import Tables
 
@@ -17,7 +18,7 @@ def why_too_new(node: NodeDef, tables: Tables) -> str | None:
     if unknown := sorted(used - tables.stablehlo_ops):
         return f"uses StableHLO ops that this release lacks ({', '.join(unknown)})"
     known = tables.release.jax_convention
-    if "version" in node.attr and (version := node.attr["version"].i) > known:
+    if (version := attrs.integer(node, "version")) > known:
         return f"has calling convention {version}, but this release knows up to {known}"
     return None
 

@@ -2,6 +2,7 @@
 
 from functools import cache
 
+from tfxla.graph import attrs
 from tfxla.graph.index import Graph, Site
 from tfxla.graph.reach import Reach
 from tfxla.runtimes.facts import fact, stateless_ops
@@ -24,7 +25,7 @@ def is_random(graph: Graph, signature: str) -> str | None:
 def leaves_state(site: Site) -> bool:
     node = site.node
     if node.op in fact("random"):
-        return any(node.attr[key].i for key in ("seed", "seed2") if key in node.attr)
+        return any(attrs.integer(node, key) for key in ("seed", "seed2"))
     return not site.is_call and node.op not in _harmless_ops()
 
 

@@ -208,9 +208,8 @@ def unnamed_parts(graph: Graph) -> Iterator[Finding]:
     """For a SavedModel. A bare graph never has signatures or tags."""
 
     def lacking(what: str, is_there: object) -> list[Evidence]:
-        return (
-            [] if is_there else [Evidence("MetaGraphDef", graph.main.place, (), f"has no {what}")]
-        )
+        evidence = Evidence("MetaGraphDef", graph.main.place, (), f"has no {what}")
+        return [] if is_there else [evidence]
 
     yield from found(
         "no_signatures",

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from tfxla.analysis.finding import ERROR, WARNING, Evidence, Finding, found
 from tfxla.analysis.kernels import compiled_calls
-from tfxla.graph.index import Body, Site, data_inputs, node_name
+from tfxla.graph.index import Body, Site, data_inputs
 from tfxla.graph.reach import Reach
 from tfxla.graph.shapes import UNKNOWN, recorded_shape
 from tfxla.model.schema import dtype_name
@@ -38,21 +38,17 @@ def value_sizes(reaches: Sequence[Reach]) -> Iterator[Finding]:
 
 
 def _data_arguments(body: Body) -> set[str]:
-    """Not the counters and the shapes, which a caller may well know ahead."""
-    assert body.function
+    """Leaves out what looks like a counter or a shape, since that is often a constant."""
     return {
         it.name
-        for it in body.function.signature.input_arg
+        for it in body.definition.signature.input_arg
         if (shape := recorded_shape(body, it.name))
         and ("float" in dtype_name(it.type) or len(shape) > 1 or UNKNOWN in shape)
     }
 
 
 def _sized_by(body: Body, sources: set[str]) -> Iterator[Site]:
-    users: dict[str, list[tuple[Site, int]]] = {}
-    for site in body.sites() if sources else ():
-        for position, reference in enumerate(data_inputs(site.node)):
-            users.setdefault(node_name(reference), []).append((site, position))
+    users = body.users() if sources else {}
     pending, seen = sorted(sources), set(sources)
     while pending:
         for site, position in users.get(pending.pop(), ()):

@@ -32,6 +32,10 @@ def text(node: NodeDef, key: str, default: str = "") -> str:
     return node.attr[key].s.decode(errors="replace") if key in node.attr else default
 
 
+def integer(node: NodeDef, key: str, default: int = 0) -> int:
+    return node.attr[key].i if key in node.attr else default
+
+
 def integers(node: NodeDef, key: str, default: Sequence[int] = ()) -> list[int]:
     return list((key in node.attr and node.attr[key].list.i) or default)
 

@@ -1,7 +1,8 @@
 """What can be computed ahead, and is small enough to keep, whatever the form of the graph."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from graphlib import CycleError, TopologicalSorter
 from typing import TypeVar
 
 from tfxla.runtimes.tables import Tables
@@ -13,20 +14,13 @@ _MOST_GROWTH = 2
 def constant_nodes(
     inputs: Mapping[_Node, Iterable[_Node]], can_fold: Callable[[_Node], bool]
 ) -> set[_Node]:
-    """Those that can fold, with all that they need. It asks about a node once its inputs can."""
-    waiting = {node: set(needed) for node, needed in inputs.items()}
-    users = defaultdict(list)
-    for node, needed in waiting.items():
-        for each in needed:
-            users[each].append(node)
-    found, ready = set(), [node for node, needed in waiting.items() if not needed]
-    while ready:
-        if can_fold(node := ready.pop()):
-            found.add(node)
-            for user in users[node]:
-                waiting[user].remove(node)
-                if not waiting[user]:
-                    ready.append(user)
+    """The nodes that can fold along with all that they need. It asks about inputs first."""
+    sorter, found = TopologicalSorter(inputs), set()
+    with suppress(CycleError):  # the nodes of a TF1 loop never become ready
+        sorter.prepare()
+    while ready := [node for node in sorter.get_ready() if node in inputs and can_fold(node)]:
+        found.update(ready)
+        sorter.done(*ready)
     return found
 
 

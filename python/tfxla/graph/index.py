@@ -55,8 +55,22 @@ class Body:
     def nodes(self) -> dict[str, NodeDef]:
         return {node.name: node for node in self._stored}
 
+    @property
+    def definition(self) -> FunctionDef:
+        """`function`, for a body that is known not to be the main graph."""
+        assert self.function
+        return self.function
+
     def sites(self) -> list["Site"]:
         return [Site(self, node) for node in self.nodes.values()]
+
+    def users(self) -> dict[str, list[tuple["Site", int]]]:
+        """For each node or argument, the nodes that read it, and as which input."""
+        users = defaultdict(list)
+        for site in self.sites():
+            for position, reference in enumerate(data_inputs(site.node)):
+                users[node_name(reference)].append((site, position))
+        return users
 
     def arguments(self) -> list[str]:
         return [each.name for each in self.function.signature.input_arg] if self.function else []
@@ -68,19 +82,16 @@ class Body:
         return self._positions.get(name)
 
     def add_argument(self, name: str, dtype: str) -> None:
-        assert self.function
-        self.function.signature.input_arg.add(name=name, type=dtype_number(dtype))
+        self.definition.signature.input_arg.add(name=name, type=dtype_number(dtype))
 
     def add_result(self, name: str, dtype: str, tensor: str) -> None:
-        assert self.function
-        self.function.signature.output_arg.add(name=name, type=dtype_number(dtype))
-        self.function.ret[name] = tensor
+        self.definition.signature.output_arg.add(name=name, type=dtype_number(dtype))
+        self.definition.ret[name] = tensor
 
     def add_control_result(self, name: str, node: str) -> None:
         """Has a call wait for this node, although no result needs it."""
-        assert self.function
-        self.function.signature.control_output.append(name)
-        self.function.control_ret[name] = node
+        self.definition.signature.control_output.append(name)
+        self.definition.control_ret[name] = node
 
     def add(self, name: str, op: str = "", *inputs: str) -> NodeDef:
         """Adds a node, named `name` or the first free variation of it."""
@@ -99,7 +110,7 @@ class Body:
         return f"{node.name}:{index}"
 
     def outputs(self, node: NodeDef) -> list[str]:
-        """How it refers to each. A function goes by their names, the main graph by position."""
+        """References to a node's outputs: by name in a function, and else by position."""
         names = enumerate(self.graph.output_types(node))
         return [f"{node.name}:{name if self.function else position}" for position, name in names]
 
@@ -116,7 +127,7 @@ class Body:
         return list(types.values())[self.position(reference)]
 
     def redirect(self, moved: Mapping[str, str]) -> None:
-        """Has all that uses one of these tensors use the one that takes its place."""
+        """Replaces each use of a key of `moved` by its value."""
         for node in self.nodes.values():
             if not moved.keys().isdisjoint(node.input):
                 node.input[:] = [moved.get(name, name) for name in node.input]
@@ -150,10 +161,13 @@ class Body:
                 pending.extend(map(node_name, self.nodes[name].input))
         return sites
 
+    def ends(self) -> list[str]:
+        """This function's results, and the nodes that a call of it waits for."""
+        return [*self.definition.ret.values(), *self.definition.control_ret.values()]
+
     def live_sites(self) -> list["Site"]:
         """The nodes that run when this function is called."""
-        assert self.function
-        return self.needed_for([*self.function.ret.values(), *self.function.control_ret.values()])
+        return self.needed_for(self.ends())
 
     @property
     def place(self) -> Place:
@@ -213,8 +227,8 @@ class Graph:
 
     def definition(self, op: str) -> Any:
         """Its OpDef: a function's, the newest release's or else the exporter's. Raises KeyError."""
-        if op in self.functions and (function := self.functions[op].function):
-            return function.signature
+        if op in self.functions:
+            return self.functions[op].definition.signature
         return tables_of(NEWEST).ops.get(op) or self._exported_ops[op]
 
     @cached_property
@@ -261,25 +275,22 @@ class Graph:
 
     def fed_nodes(self) -> set[str]:
         infos = (info for each in self.meta.signature_def.values() for info in each.inputs.values())
-        return {node_name(tensor) for info in infos for tensor in _tensors(info)}
+        return set(map(node_name, _tensors(infos)))
 
     def signature_sites(self, name: str) -> list[Site]:
         """The nodes of the main graph that a call of this signature runs."""
         signature = self.meta.signature_def[name]
-        return self.main.needed_for(
-            (tensor for info in signature.outputs.values() for tensor in _tensors(info)),
-            fed=(tensor for info in signature.inputs.values() for tensor in _tensors(info)),
-        )
+        fed = _tensors(signature.inputs.values())
+        return self.main.needed_for(_tensors(signature.outputs.values()), fed)
 
 
-def _tensors(info: Any) -> list[str]:
-    if info.HasField("coo_sparse"):
-        sparse = info.coo_sparse
-        return [
-            sparse.values_tensor_name,
-            sparse.indices_tensor_name,
-            sparse.dense_shape_tensor_name,
-        ]
-    if info.HasField("composite_tensor"):
-        return [name for part in info.composite_tensor.components for name in _tensors(part)]
-    return [info.name]
+def _tensors(infos: Iterable[Any]) -> Iterator[str]:
+    for info in infos:
+        if info.HasField("coo_sparse"):
+            yield info.coo_sparse.values_tensor_name
+            yield info.coo_sparse.indices_tensor_name
+            yield info.coo_sparse.dense_shape_tensor_name
+        elif info.HasField("composite_tensor"):
+            yield from _tensors(info.composite_tensor.components)
+        else:
+            yield info.name

@@ -1,10 +1,9 @@
 """Follows an integer input to the tables that it indexes, such as a vocabulary."""
 
-from collections import defaultdict
 from dataclasses import dataclass
 from functools import cache
 
-from tfxla.graph.index import Body, Graph, Site, data_inputs, node_name
+from tfxla.graph.index import Body, Graph, Site, node_name
 from tfxla.graph.shapes import from_proto, recorded_shape
 
 _KEEPS_VALUES = frozenset(
@@ -23,7 +22,7 @@ class _Frame:
 
 def smallest_table(graph: Graph, tensor: str) -> int | None:
     """The rows of the smallest table that this tensor of the main graph indexes, if any."""
-    users = cache(_users)
+    users = cache(Body.users)
     rows = []
     pending = [(_Frame(graph.main), node_name(tensor))]
     seen = set()
@@ -38,19 +37,10 @@ def smallest_table(graph: Graph, tensor: str) -> int | None:
             elif site.node.op in _GATHERS and position == 1:
                 rows.append(_rows(frame, site.node.input[0]))
             elif site.is_call:
-                for inner in (_Frame(callee, site, frame) for callee in site.callees()):
-                    pending += [
-                        (inner, arg) for arg in inner.body.arguments()[position : position + 1]
-                    ]
+                for callee in site.callees():
+                    arguments = callee.arguments()[position : position + 1]
+                    pending += [(_Frame(callee, site, frame), it) for it in arguments]
     return min((count for count in rows if count > 0), default=None)
-
-
-def _users(body: Body) -> dict[str, list[tuple[Site, int]]]:
-    users = defaultdict(list)
-    for site in body.sites():
-        for position, reference in enumerate(data_inputs(site.node)):
-            users[node_name(reference)].append((site, position))
-    return users
 
 
 def _rows(frame: _Frame, table: str) -> int:

@@ -17,6 +17,7 @@ CLUSTER = "_XlaCompile"
 NO_INLINE = "_noinline"
 (COMPILE_ID,) = fact("old_mark")
 (UNGUARDED,) = fact("unguarded")
+OUR_PREFIXES = tuple(f"__inference_{stem}_" for stem in fact("compiled_by_tfxla"))
 
 # Attributes that TensorFlow writes together with a request, and that go with it.
 _COMPANIONS = {mark: fact(mark) for mark in fact("marks")}
@@ -51,9 +52,9 @@ def find_marks(graph: Graph) -> list[Mark]:
 
 def is_ours(site: Site) -> bool:
     """Whether this is a call that tfxla made to compile, with or without a guard."""
-    node, stems = site.node, tuple(f"__inference_{it}_" for it in fact("compiled_by_tfxla"))
-    is_marked = attrs.is_true(node.attr, MUST_COMPILE) and "f" in node.attr
-    return UNGUARDED in node.attr or (is_marked and node.attr["f"].func.name.startswith(stems))
+    settings = site.node.attr
+    is_marked = attrs.is_true(settings, MUST_COMPILE) and "f" in settings
+    return UNGUARDED in settings or (is_marked and settings["f"].func.name.startswith(OUR_PREFIXES))
 
 
 def _requests(holder: attrs.Attrs) -> list[str]:
@@ -74,11 +75,9 @@ def _node_marks(site: Site) -> Iterator[Mark]:
         yield Mark(UNGUARDED, "call", site.place, partial(_unguard, node), site)
     if COMPILE_ID in node.attr or node.op in fact("cluster_output"):
         yield mark(COMPILE_ID, partial(_leave_old_cluster, node))
-    if (
-        "config_proto" in node.attr
-        and (plain := _without_jit(node.attr["config_proto"].s)) is not None
-    ):
-        remove = partial(setattr, node.attr["config_proto"], "s", plain)
+    config = node.attr.get("config_proto")
+    if config is not None and (plain := _without_jit(config.s)) is not None:
+        remove = partial(setattr, config, "s", plain)
         yield Mark("JIT level", "config_proto", site.place, remove, site, compiles=False)
 
 
@@ -114,15 +113,11 @@ def _object_graph_marks(graph: Graph) -> Iterator[Mark]:
     for number, saved in enumerate(graph.meta.object_graph_def.nodes):
         spec, names = _function_spec(saved)
         if spec.jit_compile == _JIT_COMPILE_ON:
-            yield Mark(
-                "jit_compile",
-                "object graph",
-                Place(graph.tags, names[0])
-                if names
-                else Place(graph.tags, None, f"object {number}"),
-                partial(setattr, spec, "jit_compile", _JIT_COMPILE_DEFAULT),
-                functions=tuple(graph.functions[n] for n in names if n in graph.functions),
-            )
+            unnamed = Place(graph.tags, node=f"object {number}")
+            place = Place(graph.tags, names[0]) if names else unnamed
+            remove = partial(setattr, spec, "jit_compile", _JIT_COMPILE_DEFAULT)
+            traces = tuple(graph.functions[n] for n in names if n in graph.functions)
+            yield Mark("jit_compile", "object graph", place, remove, functions=traces)
 
 
 def _function_spec(saved: Any) -> tuple[Any, list[str]]:

@@ -54,7 +54,7 @@ def set_callee(call: NodeDef, function: FunctionDef) -> None:
     signature = function.signature
     call.attr["f"].func.name = signature.name
     for key, arguments in [("Tin", signature.input_arg), ("Tout", signature.output_arg)]:
-        _set_types(call, key, (argument.type for argument in arguments))
+        _set_numbers(call, key, (argument.type for argument in arguments))
 
 
 def hand_on(node: NodeDef, tensors: Sequence[str], types: Sequence[str]) -> None:
@@ -68,7 +68,7 @@ def hand_on(node: NodeDef, tensors: Sequence[str], types: Sequence[str]) -> None
 
 def make_identity_n(node: NodeDef, inputs: Sequence[str], types: Iterable[str]) -> None:
     node.op, node.input[:] = "IdentityN", inputs
-    _set_types(node, "T", map(dtype_number, types))
+    set_types(node, "T", types)
 
 
 def copy_attrs(node: NodeDef, source: NodeDef, without: Iterable[str] = ()) -> None:
@@ -76,6 +76,10 @@ def copy_attrs(node: NodeDef, source: NodeDef, without: Iterable[str] = ()) -> N
         node.attr[key].CopyFrom(source.attr[key])
 
 
-def _set_types(node: NodeDef, key: str, numbers: Iterable[Any]) -> None:
+def set_types(node: NodeDef, key: str, types: Iterable[str]) -> None:
+    _set_numbers(node, key, map(dtype_number, types))
+
+
+def _set_numbers(node: NodeDef, key: str, numbers: Iterable[Any]) -> None:
     node.attr[key].list.SetInParent()
     node.attr[key].list.type[:] = numbers

@@ -2,8 +2,11 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable
+from typing import TypeVar
 
 from tfxla.graph.index import Body, Graph, Site
+
+_T = TypeVar("_T")
 
 
 class Reach:
@@ -48,12 +51,16 @@ class Reach:
 
 def with_callees(bodies: Iterable[Body]) -> list[Body]:
     """These functions and all that they can call, used or not."""
-    found = dict.fromkeys(bodies)
+    return closure(bodies, lambda body: (it for site in body.sites() for it in site.callees()))
+
+
+def closure(starts: Iterable[_T], neighbours: Callable[[_T], Iterable[_T]]) -> list[_T]:
+    """The starts and all that can be reached from them, each once."""
+    found = dict.fromkeys(starts)
     pending = list(found)
     while pending:
-        for site in pending.pop().sites():
-            for callee in site.callees():
-                if callee not in found:
-                    found[callee] = None
-                    pending.append(callee)
+        for each in neighbours(pending.pop()):
+            if each not in found:
+                found[each] = None
+                pending.append(each)
     return list(found)

@@ -40,21 +40,19 @@ def record_shape(node: NodeDef, shape: Sequence[int], outputs: int = 1) -> None:
 
 
 def append_shape(node: NodeDef, shape: Shape | None) -> None:
-    """Records that of the node's next output."""
+    """Records the shape of the node's next output."""
     node.attr[_OUTPUT_SHAPES].list.shape.append(to_proto(shape))
 
 
 def record_argument_shape(body: Body, shape: Shape | None) -> None:
-    """Records that of the function's last argument."""
-    assert body.function
+    """Records the shape of the function's last argument."""
     if shape is not None:
-        last = body.function.arg_attr[len(body.function.signature.input_arg) - 1]
+        last = body.definition.arg_attr[len(body.definition.signature.input_arg) - 1]
         last.attr[_OUTPUT_SHAPES].list.shape.append(to_proto(shape))
 
 
 def forget_shape(node: NodeDef) -> None:
-    if _OUTPUT_SHAPES in node.attr:
-        del node.attr[_OUTPUT_SHAPES]
+    node.attr.pop(_OUTPUT_SHAPES, None)
 
 
 def recorded_shape(body: Body, reference: str) -> Shape | None:

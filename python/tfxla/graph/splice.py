@@ -7,24 +7,29 @@ from tfxla.graph.index import Body, Site, data_inputs, node_name
 from tfxla.graph.shapes import Shape, forget_shape, record_shape
 from tfxla.model.schema import NodeDef
 
-INT32 = attrs.DType("int32")
+BOOL, INT32 = attrs.DType("bool"), attrs.DType("int32")
+Input = str | int | Sequence[int]
+"""A tensor, or the values of an int32 constant."""
 
 
 class Builder:
     """Adds nodes to a body, and gives their tensors."""
 
     def __init__(self, body: Body, beside: NodeDef | None = None) -> None:
-        """With `beside`, they are named after that node, and go where it does."""
+        """With `beside`, new nodes take their name's prefix and their device from that node."""
         self._body, self._beside = body, beside
 
     def op(
-        self, op: str, *inputs: str, recorded: Shape | None = None, **values: attrs.Value
+        self, op: str, *inputs: Input, recorded: Shape | None = None, **values: attrs.Value
     ) -> str:
-        node = self._new(op, inputs)
+        node = self._new(op, [it if isinstance(it, str) else self.constant(it) for it in inputs])
         attrs.assign(node.attr, **values)
         if recorded is not None:
             record_shape(node, recorded)
         return self._body.output(node)
+
+    def int_op(self, op: str, *inputs: Input, **values: attrs.Value) -> str:
+        return self.op(op, *inputs, recorded=None, T=INT32, **values)
 
     def constant(self, values: int | Sequence[int], *shape: int, dtype: attrs.DType = INT32) -> str:
         """An integer scalar or vector, or, given a shape, a tensor in row-major order."""
@@ -33,11 +38,23 @@ class Builder:
         nodes.make_const(node, nodes.listed(flat, dtype.name, dims))
         return self._body.output(node)
 
+    def cast(self, tensor: Input, source: attrs.DType, target: attrs.DType) -> str:
+        return self.op("Cast", tensor, SrcT=source, DstT=target)
+
+    def slice(self, tensor: str, start: Input, size: Input, dtype: attrs.DType = INT32) -> str:
+        return self.op("Slice", tensor, start, size, T=dtype, Index=INT32)
+
+    def join(self, *sizes: Input) -> str:
+        return self.int_op("ConcatV2", *sizes, 0, N=len(sizes))
+
+    def all_of(self, booleans: str) -> str:
+        return self.op("All", self.op("Reshape", booleans, [-1], T=BOOL), 0)
+
     def size_at(self, shape: str, axis: int | str, dtype: attrs.DType = INT32) -> str:
         """One value of a vector. A negative position counts from the end."""
         one = self.constant([1])
-        at = self.op("Mul", self.constant(axis) if isinstance(axis, int) else axis, one, T=INT32)
-        limits = at, self.op("AddV2", at, one, T=INT32), one
+        at = self.int_op("Mul", axis, one)
+        limits = at, self.int_op("AddV2", at, one), one
         return self.op("StridedSlice", shape, *limits, T=dtype, Index=INT32, shrink_axis_mask=1)
 
     def _new(self, op: str, inputs: Sequence[str]) -> NodeDef:

@@ -66,11 +66,9 @@ def copy_owner(source: Path, destination: Path) -> None:
     status = source.stat()
     # Only root may give a file away; anyone may hand it to a group of their own.
     for user in (status.st_uid, -1):
-        try:
+        with suppress(OSError):
             os.chown(destination, user, status.st_gid, follow_symlinks=False)
-        except OSError:
-            continue
-        return
+            return
 
 
 def move(source: Path, destination: Path) -> None:

@@ -3,6 +3,8 @@
 import json
 import re
 from dataclasses import asdict, dataclass
+from operator import itemgetter
+from typing import Any
 
 from tfxla.errors import TfxlaError
 from tfxla.model import files, limits
@@ -62,9 +64,7 @@ def read_manifest(folder: ModelFolder) -> Manifest | None:
                 f"{history} has undo format {fields['format']}, from a newer tfxla.",
                 f"Upgrade tfxla; this one reads format {FORMAT_VERSION}.",
             )
-        return _parse(
-            fields["original"], fields["rewrites"], fields["files"], fields["added"], graphs
-        )
+        return _parse(fields, graphs)
     except (
         FileNotFoundError,
         NotADirectoryError,
@@ -80,13 +80,8 @@ def read_manifest(folder: ModelFolder) -> Manifest | None:
         ) from error
 
 
-def _parse(
-    original: dict[str, str],
-    rewrites: list[dict[str, str]],
-    saved: list[dict[str, str]],
-    added: list[str],
-    graphs: tuple[str, ...],
-) -> Manifest:
+def _parse(fields: dict[str, Any], graphs: tuple[str, ...]) -> Manifest:
+    original, rewrites, saved, added = itemgetter("original", "rewrites", "files", "added")(fields)
     manifest = Manifest(
         State(original["graph"], original["checkpoint"]),
         tuple(State(state["graph"], state["checkpoint"]) for state in rewrites),

@@ -15,7 +15,7 @@ from tfxla.analysis.blockers import (
 from tfxla.analysis.kernels import compiled_sites, without_kernel
 from tfxla.errors import TfxlaError
 from tfxla.graph.index import Graph, Site
-from tfxla.graph.marks import CLUSTER, UNGUARDED, Mark, find_marks
+from tfxla.graph.marks import CLUSTER, OUR_PREFIXES, UNGUARDED, Mark, find_marks
 from tfxla.passes.compile.operations import Operation
 from tfxla.passes.control_flow import take_apart
 from tfxla.passes.edit import Edit, Outcome
@@ -89,15 +89,14 @@ def strip(graph: Graph, *, lowering: bool, accepted: bool = False) -> Outcome:
 
 
 def _is_tfxlas(mark: Mark) -> bool:
-    """tfxla compiles only what keeps TensorFlow's answers."""
-    prefixes = tuple(f"__inference_{name}_" for name in fact("compiled_by_tfxla"))
+    """Removing such a mark changes no answer, since tfxla compiles only what keeps them."""
     if not mark.functions:  # a node of a TF1 graph
         return mark.attribute in (CLUSTER, UNGUARDED)
-    return all(str(body.name).startswith(prefixes) for body in mark.functions)
+    return all(str(body.name).startswith(OUR_PREFIXES) for body in mark.functions)
 
 
 def _odd_inputs(sites: list[Site]) -> str:
-    """Those on which these ops answer otherwise under XLA, for a sentence."""
+    """Names the inputs on which these ops answer otherwise under XLA, as part of a sentence."""
     ops = defaultdict(set)
     for site in sites:
         if odd := _odd_input(site):

@@ -52,15 +52,13 @@ def _check(partition: Partition) -> list[Edit]:
         op, rule = it.node.op, policy.verdict(it).check
         if add_shape_check(it, policy):
             reason = "XLA takes sizes that do not fit, where TensorFlow fails"
-            edits.append(
-                Edit("checked", it.site.place, f"added a check of the {op}'s sizes", reason)
-            )
+            change = f"added a check of the {op}'s sizes"
+            edits.append(Edit("checked", it.site.place, change, reason))
         elif rule and rule.test == "unfused" and _must_stay_apart(it, policy):
             interrupt(it.site)
             reason = "XLA cannot compile what Grappler would fuse it into"
-            edits.append(
-                Edit("kept_apart", it.site.place, f"put an Identity before the {op}", reason)
-            )
+            change = f"put an Identity before the {op}"
+            edits.append(Edit("kept_apart", it.site.place, change, reason))
     return edits
 
 
@@ -99,9 +97,8 @@ def _mark(calls: Iterable[Site]) -> list[Edit]:
             edits.append(Edit("mark_added", call.place, change, "a Session compiles marked calls"))
     callees = list(dict.fromkeys(callee for call in calls for callee in call.callees()))
     for body in callees:
-        assert body.function
-        if not attrs.is_true(body.function.attr, MUST_COMPILE):
-            attrs.assign(body.function.attr, **{MUST_COMPILE: True, NO_INLINE: True})
+        if not attrs.is_true(body.definition.attr, MUST_COMPILE):
+            attrs.assign(body.definition.attr, **{MUST_COMPILE: True, NO_INLINE: True})
             change = f"set {MUST_COMPILE} and {NO_INLINE} on the function"
             edits.append(Edit("mark_added", body.place, change, "Python compiles marked functions"))
     return edits + keep_whole(site for body in with_callees(callees) for site in body.sites())
@@ -115,14 +112,13 @@ def _guard(parts: Sequence[Site], policy: Policy) -> list[Edit]:
     copied = [site for site in behind if policy.holds_guard(site.body)]
     _mark([guards.put_around(call) for call in calls])
     # What the parts were is now their fallback, which needs no XLA.
-    for holder in (*(it.node for it in calls), *(body.function for body in functions)):
-        assert holder
-        attrs.discard(holder.attr, MUST_COMPILE)
+    for settings in (*(it.node.attr for it in calls), *(it.definition.attr for it in functions)):
+        attrs.discard(settings, MUST_COMPILE)
     # Grappler fuses a loop's Relu, and so drops NaN, only if the loop's function is inlined.
     for body in functions:
         looped = (it for it in Reach.of_function(body).sites if it.body in policy.flow.in_loops)
-        if body.function and any(it.node.op in fact("fused_activations") for it in looped):
-            attrs.discard(body.function.attr, NO_INLINE)
+        if any(it.node.op in fact("fused_activations") for it in looped):
+            attrs.discard(body.definition.attr, NO_INLINE)
     take_apart(copied)
     for lowering in filter(None, map(without_shortcut, copied)):
         lowering.apply()

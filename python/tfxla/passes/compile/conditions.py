@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 from tfxla.graph import attrs
 from tfxla.graph.index import Body
-from tfxla.graph.splice import INT32, Builder
+from tfxla.graph.splice import BOOL, INT32, Builder
 from tfxla.passes.compile.dataflow import Dataflow
 from tfxla.passes.compile.operations import Operation
 from tfxla.runtimes.facts.compile_rules import Rule
 
-BOOL, _INT64 = attrs.DType("bool"), attrs.DType("int64")
+_INT64 = attrs.DType("int64")
 # A float lies strictly between these, if a cast to the type is defined.
 _RANGES = {"uint8": (-1, 256), "int32": (-(2**31), 2**31), "int64": (-(2**62), 2**62)}
 
@@ -28,24 +28,16 @@ class Conditions(Builder):
 
     def every(self, conditions: Sequence[str]) -> str:
         if not conditions:
-            return self.cast(self.constant(1), INT32, BOOL)
+            return self.cast(1, INT32, BOOL)
         return self.all_of(self.op("Pack", *conditions, T=BOOL, N=len(conditions)))
-
-    def all_of(self, booleans: str) -> str:
-        flat = self.op("Reshape", booleans, self.constant([-1]), T=BOOL)
-        return self.op("All", flat, self.constant(0))
-
-    def cast(self, tensor: str, source: attrs.DType, target: attrs.DType) -> str:
-        return self.op("Cast", tensor, SrcT=source, DstT=target)
 
     def fitted(self, tensor: str, like: str, dtype: attrs.DType) -> tuple[str, str]:
         """The tensor, forced into the shape of another, and whether it had that shape anyway."""
         own, wanted = (self.op("Shape", it, T=dtype) for it in (tensor, like))
         size = self.op("Pack", self.op("Size", like, T=dtype), T=INT32, N=1)
         edges = self.op("Mul", self.constant([0, 1], 1, 2), size, T=INT32)
-        flat = self.op("Reshape", tensor, self.constant([-1]), T=dtype)
-        padded = self.op("Pad", flat, edges, T=dtype)
-        cut = self.op("Slice", padded, self.constant([0]), size, T=dtype, Index=INT32)
+        padded = self.op("Pad", self.op("Reshape", tensor, [-1], T=dtype), edges, T=dtype)
+        cut = self.slice(padded, [0], size, dtype)
         is_same = self.all_of(self.op("Equal", own, wanted, T=INT32))
         return self.op("Reshape", cut, wanted, T=dtype), is_same
 
@@ -102,11 +94,9 @@ class Conditions(Builder):
     def _nd_limits(self, it: Operation, indices: str, dtype: attrs.DType) -> str:
         shape = self._sizes(it, 2) if it.node.op == "ScatterNd" else self._table_shape(it)
         depth = self.size_at(self.op("Shape", indices, T=dtype), -1)
-        length = self.op("Pack", depth, T=INT32, N=1)
-        limits = self.op("Slice", shape, self.constant([0]), length, T=INT32, Index=INT32)
+        limits = self.slice(shape, [0], self.int_op("Pack", depth, N=1))
         # TensorFlow takes no index into an empty table, whichever of its axes is empty.
-        least = self.op("Min", shape, self.constant(0), T=INT32)
-        return self.op("Mul", limits, self.op("Sign", least, T=INT32), T=INT32)
+        return self.int_op("Mul", limits, self.int_op("Sign", self.int_op("Min", shape, 0)))
 
     def _same_batches(self, it: Operation, indices: str, dtype: attrs.DType) -> list[str]:
         found = []

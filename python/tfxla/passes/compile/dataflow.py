@@ -10,6 +10,7 @@ from functools import cache
 
 from tfxla.graph.index import Body, Site
 from tfxla.graph.nodes import float_in
+from tfxla.graph.reach import closure
 from tfxla.graph.shapes import UNKNOWN
 from tfxla.passes.compile.operations import (
     UNKNOWN_TYPE,
@@ -44,7 +45,6 @@ class Fact(Enum):
 class Dataflow:
     def __init__(self, roots: Iterable[Site]) -> None:
         self.operations: dict[Body, dict[str, Operation]] = defaultdict(dict)
-        self.in_loops: set[Body] = set()
         self.resizes = cache(self._resizes)
         self._types: dict[Tensor, str] = {}
         self._facts: dict[Fact, set[Tensor]] = {each: set() for each in Fact}
@@ -65,7 +65,8 @@ class Dataflow:
             self._start_forwards(operation)
         for operation in everything:
             self._start_backwards(operation)
-        self._find_loops(everything)
+        looped = (body for it in everything if it.is_loop for body in it.entered)
+        self.in_loops = set(closure(looped, self._entered_by))
 
     def of(self, site: Site) -> Operation:
         return self.operations[site.body][site.node.name]
@@ -75,9 +76,8 @@ class Dataflow:
 
     def type_of(self, tensor: Tensor) -> str:
         if tensor not in self._types and (node := tensor.producer) is not None:
-            self._note_types(
-                Operation(Site(tensor.body, node))
-            )  # a fed node is not among the roots
+            # A fed node is not among the roots.
+            self._note_types(Operation(Site(tensor.body, node)))
         return self._types.setdefault(tensor, UNKNOWN_TYPE)
 
     def may_hold_floats(self, tensor: Tensor) -> bool:
@@ -88,11 +88,10 @@ class Dataflow:
         """Whether it is a slice that takes single indices and whole axes, so its size is fixed."""
         if operation.node.op != "StridedSlice" or len(operation.inputs) != 4:
             return False
-        shape, of = operation.inputs[1].shape, operation.integer
+        shape, of = operation.inputs[1].shape or (), operation.integer
         fixed = of("shrink_axis_mask") | of("ellipsis_mask") | of("new_axis_mask")
         fixed |= of("begin_mask") & of("end_mask")
-        is_short = shape is not None and len(shape) == 1 and 0 <= shape[0] < 32
-        is_fixed = is_short and shape is not None and fixed == (1 << shape[0]) - 1
+        is_fixed = len(shape) == 1 and 0 <= shape[0] < 32 and fixed == (1 << shape[0]) - 1
         return is_fixed and set(operation.inputs[3].integers or ()) == {1}
 
     def free_variables(self, loop: Operation) -> list[int]:
@@ -113,6 +112,9 @@ class Dataflow:
                 self._types.update(zip(arguments_of(body), argument_types(body), strict=True))
                 found += map(Operation, body.sites())
         return [it for by_name in self.operations.values() for it in by_name.values()]
+
+    def _entered_by(self, body: Body) -> list[Body]:
+        return [each for it in self.operations[body].values() for each in it.entered]
 
     def _note_types(self, operation: Operation) -> None:
         self._types.update(zip(operation.outputs, operation.output_types, strict=True))
@@ -223,7 +225,7 @@ class Dataflow:
         return found
 
     def _is_sized_by_another(self, user: Operation) -> bool:
-        """As a product with a mask has the shape of the other factor."""
+        """Whether an input of a fixed size decides its shape, as in a product with a mask."""
         deciding = user.inputs_with("shaped_by")
         if not deciding and user.has("rounds") and user.has("keeps_shape") and user.outputs:
             shape = user.outputs[0].shape
@@ -250,10 +252,3 @@ class Dataflow:
             hands_on = maker is None or maker.entered or maker.node.op == "IdentityN"
             if maker and not (hands_on or maker.has("heavy") or maker.has("reads_size")):
                 pending += maker.inputs
-
-    def _find_loops(self, everything: list[Operation]) -> None:
-        pending = [body for it in everything if it.is_loop for body in it.entered]
-        while pending:
-            if (body := pending.pop()) not in self.in_loops:
-                self.in_loops.add(body)
-                pending += (each for it in self.operations[body].values() for each in it.entered)

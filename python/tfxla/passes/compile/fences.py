@@ -38,5 +38,5 @@ def put_fences(outside: Iterable[Operation], body: Body, flow: Dataflow) -> None
             if crosses and not is_constant and "float" in flow.type_of(tensor):
                 it.node.input[position] = fence(tensor, it.node)
     for name, result in list(body.function.ret.items()) if body.function else ():
-        if body.function and node_name(result) in loose:
-            body.function.ret[name] = fence(Tensor(body, result), body.nodes[node_name(result)])
+        if node_name(result) in loose:
+            body.definition.ret[name] = fence(Tensor(body, result), body.nodes[node_name(result)])

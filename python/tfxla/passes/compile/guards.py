@@ -5,13 +5,13 @@ on TensorFlow's own kernels. Those then give their answer, or their error.
 from functools import cache
 
 from tfxla.graph import attrs
-from tfxla.graph.index import Body, Site, data_inputs
+from tfxla.graph.index import Body, Site, data_inputs, node_name
 from tfxla.graph.marks import MUST_COMPILE, NO_INLINE, UNGUARDED
 from tfxla.graph.nodes import set_callee
 from tfxla.graph.shapes import append_shape
-from tfxla.graph.splice import Builder
-from tfxla.model.schema import FunctionDef, NodeDef, dtype_number
-from tfxla.passes.compile.conditions import BOOL, Conditions
+from tfxla.graph.splice import BOOL, Builder
+from tfxla.model.schema import NodeDef, dtype_number
+from tfxla.passes.compile.conditions import Conditions
 from tfxla.passes.compile.operations import Operation, argument_types, arguments_of, results_of
 from tfxla.passes.compile.policy import Policy
 from tfxla.passes.compile.splitting import PART
@@ -30,13 +30,16 @@ class Guards:
         (plain,) = call.entered
         compiled = self._dispatcher(plain)
         call.node.attr[UNGUARDED].func.name = call.node.attr["f"].func.name
-        call.node.attr["f"].func.name = _definition(compiled.body).signature.name
+        call.node.attr["f"].func.name = compiled.body.definition.signature.name
         return compiled
 
     def _dispatching(self, plain: Body) -> Site:
-        """An If would put a Switch on each weight, or keep the fallback on one device."""
-        original, body = _definition(plain), plain.graph.add_function(PART)
-        definition, b = _definition(body), Builder(body)
+        """A function that runs the compiled copy, and then `plain` if the flag is false.
+
+        It has no If, which would put a Switch on each weight, or keep the fallback on one device.
+        """
+        original, body = plain.definition, plain.graph.add_function(PART)
+        definition, b = body.definition, Builder(body)
         definition.signature.is_stateful = original.signature.is_stateful
         for argument in zip(plain.arguments(), argument_types(plain), strict=True):
             body.add_argument(*argument)
@@ -50,10 +53,10 @@ class Guards:
             return body.outputs(node)
 
         failed, passed = switch(flag, BOOL)
-        on_failure = _name(b.op("Identity", failed, T=BOOL))
+        on_failure = node_name(b.op("Identity", failed, T=BOOL))
         again = _call(body, "uncompiled", plain, [*body.arguments(), f"^{on_failure}"])
         redone = b.op("Identity", failed, f"^{again.name}", T=BOOL)
-        body.add_control_result("done", _name(b.op("Merge", passed, redone, T=BOOL, N=2)))
+        body.add_control_result("done", node_name(b.op("Merge", passed, redone, T=BOOL, N=2)))
         types = list(body.graph.output_types(again).values())
         for n, (first, second) in enumerate(zip(answers, body.outputs(again), strict=True)):
             dtype = attrs.DType(types[n])
@@ -80,7 +83,7 @@ class Guards:
                 for reference in Site(copy, node).function_references():
                     reference.name = self._flagged(copy.graph.functions[reference.name]).name
                 if node.op in copy.graph.functions:
-                    node.op = _definition(self._flagged(it.entered[0])).signature.name
+                    node.op = self._flagged(it.entered[0]).definition.signature.name
                 conditions.append(_add_flag_output(copy, node, "Tout"))
             if node.op == "Assert":  # XLA would log that it ignores it
                 node.ClearField("attr")
@@ -92,12 +95,12 @@ class Guards:
         flow, node = self._policy.flow, caller.nodes[loop.node.name]
         source, test = loop.entered
         body, conditions = self._guarded_copy(source)
-        inner, results = Conditions(body, flow), _definition(body).signature.output_arg
+        inner, results = Conditions(body, flow), body.definition.signature.output_arg
         for n in flow.free_variables(loop):
             before, after = arguments_of(source)[n], results_of(source)[n]
             dtype = attrs.DType(flow.type_of(before))
             fitted, is_same = inner.fitted(after.reference, before.reference, dtype)
-            _definition(body).ret[results[n].name] = fitted
+            body.definition.ret[results[n].name] = fitted
             conditions.append(is_same)
         # A loop's test can give no flag. So it runs again, in each step and after the last one.
         after_loop = []
@@ -108,8 +111,8 @@ class Guards:
             after_loop.append(self._flag_of(test, caller, [it.reference for it in ends]))
         body.add_argument(_FLAG_SO_FAR, "bool")
         body.add_result(_FLAG, "bool", inner.every([_FLAG_SO_FAR, *conditions]))
-        node.attr["body"].func.name = _definition(body).signature.name
-        node.attr["cond"].func.name = _definition(self._ending_on_flag(test)).signature.name
+        node.attr["body"].func.name = body.definition.signature.name
+        node.attr["cond"].func.name = self._ending_on_flag(test).definition.signature.name
         node.input.insert(len(data_inputs(node)), outer.every([]))
         return [_add_flag_output(caller, node, "T"), *after_loop]
 
@@ -119,7 +122,7 @@ class Guards:
     def _ending_on_flag(self, test: Body) -> Body:
         copy = _copy_of(test)
         copy.add_argument(_FLAG_SO_FAR, "bool")
-        definition, b = _definition(copy), Conditions(copy, self._policy.flow)
+        definition, b = copy.definition, Conditions(copy, self._policy.flow)
         (result,), (goes_on,) = definition.signature.output_arg, results_of(test)
         as_flag = b.cast(goes_on.reference, attrs.DType(self._policy.flow.type_of(goes_on)), BOOL)
         definition.ret[result.name] = b.every([_FLAG_SO_FAR, b.all_of(as_flag)])
@@ -127,22 +130,13 @@ class Guards:
         return copy
 
 
-def _definition(body: Body) -> FunctionDef:
-    assert body.function
-    return body.function
-
-
-def _name(tensor: str) -> str:
-    return tensor.partition(":")[0]
-
-
 def _copy_of(source: Body) -> Body:
     copy = source.graph.add_function(PART)
-    definition = _definition(copy)
+    definition = copy.definition
     name = definition.signature.name
-    definition.MergeFrom(_definition(source))
+    definition.MergeFrom(source.definition)
     definition.signature.name = name
-    definition.signature.is_stateful = _definition(source).signature.is_stateful
+    definition.signature.is_stateful = source.definition.signature.is_stateful
     # These describe the original, and Grappler would swap the copy for a function of its interface.
     attrs.discard(definition.attr, "_input_shapes", "api_implements", "api_preferred_device")
     attrs.discard(definition.attr, NO_INLINE, MUST_COMPILE)
@@ -150,10 +144,10 @@ def _copy_of(source: Body) -> Body:
 
 
 def _call(caller: Body, name: str, callee: Body, inputs: list[str]) -> NodeDef:
-    is_stateful = _definition(callee).signature.is_stateful
+    is_stateful = callee.definition.signature.is_stateful
     op = "StatefulPartitionedCall" if is_stateful else "PartitionedCall"
     node = caller.add(f"tfxla_{name}", op, *inputs)
-    set_callee(node, _definition(callee))
+    set_callee(node, callee.definition)
     return node
 
 

@@ -81,7 +81,7 @@ class Operation:
         return [self.inputs[position] for position in positions]
 
     def integer(self, key: str) -> int:
-        return self.node.attr[key].i if key in self.node.attr else 0
+        return attrs.integer(self.node, key)
 
     def is_true(self, key: str) -> bool:
         return attrs.is_true(self.node.attr, key)
@@ -118,12 +118,10 @@ def arguments_of(body: Body) -> list[Tensor]:
 
 
 def argument_types(body: Body) -> list[str]:
-    return (
-        [dtype_name(it.type) for it in body.function.signature.input_arg] if body.function else []
-    )
+    arguments = body.function.signature.input_arg if body.function else ()
+    return [dtype_name(it.type) for it in arguments]
 
 
 def results_of(body: Body) -> list[Tensor]:
-    function = body.function
-    outputs = function.signature.output_arg if function else ()
-    return [Tensor(body, function.ret.get(it.name, "")) for it in outputs if function]
+    outputs = body.function.signature.output_arg if body.function else ()
+    return [Tensor(body, body.definition.ret.get(it.name, "")) for it in outputs]

@@ -9,7 +9,7 @@ from tfxla.graph.marks import is_ours
 from tfxla.graph.reach import with_callees
 from tfxla.passes.compile.operations import Operation
 from tfxla.passes.compile.policy import HOLDS_ONE, Policy
-from tfxla.passes.compile.regions import Region, regions_of
+from tfxla.passes.compile.regions import Region, Regions
 from tfxla.runtimes.facts import fact
 from tfxla.runtimes.releases import Release
 
@@ -68,7 +68,7 @@ class Partition:
         return [it for regions in loose for region in regions for it in region]
 
     def kept(self) -> list[Operation]:
-        """The ops that are why anything runs outside XLA."""
+        """The ops that stay outside XLA for a reason of their own."""
         return [
             it
             for it in self._behind(self._outside)
@@ -87,14 +87,14 @@ class Partition:
         return not (has_list or is_settled or self.policy.needs_guard(call))
 
     def _divide(self, body: Body, apart: Collection[Operation]) -> None:
-        regions = regions_of(body, self.policy, lambda it: it in apart or self._is_kept(it))
+        regions = Regions(body, self.policy, lambda it: it in apart or self._is_kept(it)).all()
         self.regions[body] = list(filter(self._scope.is_worthwhile, regions))
         settled = {*apart, *(it for region in self.regions[body] for it in region)}
         operations = self.policy.flow.operations[body].values()
         self._outside += (it for it in operations if it not in settled)
 
     def _divisible(self, it: Operation) -> list[Body]:
-        """Parts in a loop's body would each be launched once for each step."""
+        """The functions behind it to divide. Not a loop's, whose parts would launch each step."""
         stays = it.is_loop or self._scope.also_kept(it)
         return [] if stays else [body for body in it.entered if body not in self._frozen]
 

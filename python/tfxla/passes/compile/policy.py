@@ -1,6 +1,5 @@
 """Decides of each node: compile it, compile it with a guard, or keep it out of XLA."""
 
-import math
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from functools import cache, partial
@@ -8,7 +7,7 @@ from functools import cache, partial
 from tfxla.analysis.kernels import is_compiled_call
 from tfxla.graph.index import Body, Site
 from tfxla.graph.marks import UNGUARDED, is_ours
-from tfxla.graph.shapes import UNKNOWN
+from tfxla.graph.shapes import UNKNOWN, count
 from tfxla.model.schema import dtype_constant
 from tfxla.passes.compile.dataflow import VOUCHED_FOR, Dataflow, Fact
 from tfxla.passes.compile.operations import Operation, Tensor, arguments_of, results_of
@@ -36,7 +35,7 @@ class Policy:
         releases: Collection[Release],
         can_guard: Callable[[Body], bool],
     ) -> None:
-        """It holds on all these releases. An op that needs a guard where none can be stays out."""
+        """Its verdicts hold on all `releases`. An op stays out if it cannot get its guard."""
         self.flow = Dataflow(roots)
         self._releases, self.can_guard = releases, can_guard
         self.has_greedy_clusters = any(it.line in fact("greedy_clusters") for it in releases)
@@ -160,8 +159,8 @@ class Policy:
         tested = [it.inputs[position] for position in rule.tested]
         if rule.test in ("not_nan", "finite"):
             return any("float" in self.flow.type_of(tensor) for tensor in tested)
-        shape = tested[0].shape if tested[0].has_known_shape else None
-        values = tested[0].integers if shape is not None and _is_small(shape) else None
+        total = count(tested[0].shape)
+        values = tested[0].integers if total is not None and total <= _MOST_CHECKED else None
         if values is not None and rule.test == "nonzero":
             return 0 in values
         if values is not None and it.node.op == "GatherV2" and not it.integer("batch_dims"):
@@ -200,10 +199,6 @@ class Policy:
             "single": shape == (1,),
         }
         return [word for word, holds in words.items() if holds]
-
-
-def _is_small(shape: tuple[int, ...]) -> bool:
-    return math.prod(shape) <= _MOST_CHECKED
 
 
 @cache

@@ -10,6 +10,7 @@ from graphlib import CycleError, TopologicalSorter
 
 from tfxla.analysis.kernels import is_compiled_call
 from tfxla.graph.index import Body, node_name
+from tfxla.graph.reach import closure
 from tfxla.passes.compile.operations import Operation, results_of
 from tfxla.passes.compile.policy import Policy
 from tfxla.runtimes.facts import fact
@@ -26,7 +27,7 @@ def dead_nodes(body: Body) -> set[str]:
     """The nodes of a function that TensorFlow prunes, since no result or stateful op needs them."""
     if not body.function:
         return set()
-    needed = [*body.function.ret.values(), *body.function.control_ret.values()]
+    needed = body.ends()
     for node in body.nodes.values():
         with suppress(KeyError):  # an op without a definition counts as stateful
             if not body.graph.definition(node.op).is_stateful:
@@ -35,12 +36,7 @@ def dead_nodes(body: Body) -> set[str]:
     return body.nodes.keys() - {site.node.name for site in body.needed_for(needed)}
 
 
-def regions_of(body: Body, policy: Policy, is_kept: Callable[[Operation], bool]) -> list[Region]:
-    """Each that has work for XLA, with its nodes in order."""
-    return _Regions(body, policy, is_kept).all()
-
-
-class _Regions:
+class Regions:
     def __init__(self, body: Body, policy: Policy, is_kept: Callable[[Operation], bool]) -> None:
         self._body, self._policy = body, policy
         dead = dead_nodes(body)  # which a part would run, and perhaps fail on
@@ -63,6 +59,7 @@ class _Regions:
             self._region_of = self._assign()
 
     def all(self) -> list[Region]:
+        """Each that has work for XLA, with its nodes in order."""
         regions = defaultdict(list)
         for name in (name for name in self._ordered if name in self._region_of):
             regions[self._region_of[name]].append(self._operations[name])
@@ -108,9 +105,4 @@ class _Regions:
                     dtype in opaque or (dtype == "resource" and source in self._region_of)
                 ):
                     pending.append(source)
-        seen = set()
-        while pending:
-            if (name := pending.pop()) not in seen:
-                seen.add(name)
-                pending += neighbours[name]
-        return seen & self._region_of.keys()
+        return self._region_of.keys() & closure(pending, lambda name: neighbours[name])

@@ -41,7 +41,7 @@ def add_shape_check(it: Operation, policy: Policy) -> bool:
         size = b.op("BroadcastArgs", shapes[0], size, T=INT32)
     for pair in pairs:
         one, other = (b.size_at(shapes[position], axis) for position, axis in pair)
-        size = b.op("AddV2", size, b.op("Abs", b.op("Sub", one, other, T=INT32), T=INT32), T=INT32)
+        size = b.int_op("AddV2", size, b.int_op("Abs", b.int_op("Sub", one, other)))
     attrs.discard(node.attr, *(node.attr.keys() - {"_output_shapes"}))
     node.op, node.input[:] = "Slice", [result, b.op("ZerosLike", size, T=INT32), size]
     attrs.assign(node.attr, T=dtype, Index=INT32)

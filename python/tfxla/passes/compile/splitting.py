@@ -61,8 +61,7 @@ class _Part:
         self.members = {it.node.name for it in region}
         self.constants: set[str] = set()
         self.function = caller.graph.add_function(PART)
-        assert self.function.function
-        self.definition = self.function.function
+        self.definition = self.function.definition
         stateful = any(caller.graph.definition(it.node.op).is_stateful for it in region)
         self.definition.signature.is_stateful = stateful
         self.call = caller.add(PART, "StatefulPartitionedCall" if stateful else "PartitionedCall")

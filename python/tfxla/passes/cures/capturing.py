@@ -3,6 +3,7 @@
 from functools import cached_property
 
 from tfxla.graph.index import BRANCH_OPS, LOOP_OPS, Body, Graph, Place, Site, data_inputs
+from tfxla.graph.reach import closure
 from tfxla.model.schema import dtype_number
 from tfxla.passes.cures.stored import Variable
 
@@ -28,26 +29,21 @@ class Capturing:
     def is_possible(self, start: Body) -> bool:
         gradients = self._graph.meta.graph_def.library.gradient
         paired = {name for pair in gradients for name in (pair.function_name, pair.gradient_func)}
-        pending, seen = [start], {start, self._graph.main}
-        while pending:
-            body = pending.pop()
-            assert body.function
-            calls = self._callers.get(body, [])
-            in_loops = {call.node.op in LOOP_OPS for call in calls}
-            if (
-                body.name in paired
-                or any(key in body.function.attr for key in _PAIRED)
-                or len(in_loops) > 1
-            ):
-                return False
-            for call in calls:
-                if call.place in self._loading or not (
-                    call.is_call or call.node.op in BRANCH_OPS | LOOP_OPS
-                ):
-                    return False
-                pending += (new := {call.body, *call.callees()} - seen)
-                seen |= new
-        return True
+        changed = (body for body in closure([start], self._changed_with) if body.function)
+        return all(body.name not in paired and self._can_take_more(body) for body in changed)
+
+    def _changed_with(self, body: Body) -> list[Body]:
+        """Its callers gain the argument too, and so do the other functions that those nodes run."""
+        return [it for call in self._callers.get(body, []) for it in (call.body, *call.callees())]
+
+    def _can_take_more(self, body: Body) -> bool:
+        calls = self._callers.get(body, [])
+        return (
+            not any(key in body.definition.attr for key in _PAIRED)
+            and len({call.node.op in LOOP_OPS for call in calls}) < 2
+            and all(call.is_call or call.node.op in BRANCH_OPS | LOOP_OPS for call in calls)
+            and not any(call.place in self._loading for call in calls)
+        )
 
     def handle_in(self, body: Body, variable: Variable, python_object: int | None) -> str:
         """The name by which this body knows the variable."""
@@ -81,7 +77,7 @@ class Capturing:
                     node.attr[key].list.shape.add()
             # A loop's body hands each argument on to the next turn.
             turn = self._graph.functions[node.attr["body"].func.name]
-            if turn.function and (output := f"{variable.name}_out") not in turn.function.ret:
+            if (output := f"{variable.name}_out") not in turn.definition.ret:
                 turn.add_result(output, "resource", variable.name)
         elif "Tin" in node.attr:
             node.attr["Tin"].list.type.append(_RESOURCE)

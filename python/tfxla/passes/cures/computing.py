@@ -36,7 +36,7 @@ def _recipe(constants: Constants, body: Body, tensors: list[str]) -> Graph:
     meta = MetaGraphDef(meta_info_def=source.meta_info_def)
     meta.graph_def.versions.CopyFrom(source.graph_def.versions)
     callees = with_callees(callee for site in sites for callee in site.callees())
-    meta.graph_def.library.function.extend(callee.function for callee in callees)
+    meta.graph_def.library.function.extend(callee.definition for callee in callees)
     graph = Graph(meta)
     for node in (site.node for site in sites):
         copy = graph.main.add(node.name, node.op, *(_flat(body, name) for name in node.input))

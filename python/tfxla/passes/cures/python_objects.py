@@ -79,13 +79,12 @@ class PythonObjects:
             nodes[number].children.add(node_id=target, local_name=child)
 
     def _function_object(self, body: Body, *bound: int) -> int:
-        assert body.function
         trace = self._objects.concrete_functions[body.name]
         trace.bound_inputs.extend(bound)
         arguments = trace.canonicalized_input_signature.tuple_value.values
         arguments.add().tuple_value.SetInParent()
         arguments.add().dict_value.SetInParent()
-        if body.function.ret:
+        if body.definition.ret:
             trace.output_signature.tensor_spec_value.dtype = _RESOURCE
         else:
             trace.output_signature.none_value.SetInParent()
@@ -95,9 +94,7 @@ class PythonObjects:
 
     def _reading_wrapper(self, callee: Body, trace: Any) -> str:
         wrapper = self._graph.add_function("tfxla_read_constants")
-        inner, outer = callee.function, wrapper.function
-        assert inner
-        assert outer
+        inner, outer = callee.definition, wrapper.definition
         outer.signature.input_arg.extend(inner.signature.input_arg)
         if "_input_shapes" in inner.attr:
             outer.attr["_input_shapes"].CopyFrom(inner.attr["_input_shapes"])

@@ -13,17 +13,17 @@ from tfxla.analysis.constants import Constants
 from tfxla.graph import attrs
 from tfxla.graph.index import Graph, Site, data_inputs, node_name
 from tfxla.graph.shapes import UNKNOWN, Shape, recorded_shape
-from tfxla.graph.splice import INT32, Splice
+from tfxla.graph.splice import BOOL, INT32, Splice
 from tfxla.model.schema import TensorProto
 from tfxla.passes.cures.computing import compute
 from tfxla.passes.cures.cure import CannotEvaluate, Evaluator, Opportunity
+from tfxla.passes.cures.window_loops import GATHERS, TYPES
 from tfxla.passes.edit import Edit, Outcome
 
 if TYPE_CHECKING:
     from tfxla.passes.cures.grids import Grid
 
 NAME = "slices"
-_GATHERS = ("GatherV2", "GatherNd")
 _COMBINED_BY = {
     "TensorScatterUpdate": None,
     "TensorScatterAdd": "AddV2",
@@ -32,7 +32,6 @@ _COMBINED_BY = {
     "TensorScatterMax": "Maximum",
     "ScatterNd": None,
 }
-_TYPES = ("float16", "bfloat16", "float32", "float64", "int32", "int64")
 _LONGEST_SCATTERED_AXIS = 1 << 24  # each gets a mask of its length
 _FEWEST_INDICES = 2
 _FEWEST_TO_COMPUTE = 1000  # fewer are not worth starting Java for
@@ -59,9 +58,8 @@ class _Indexing:
         indices = to_array(value)
         if indices is None or indices.size != self.count * len(self.axes):
             return None
-        return as_grid(
-            indices.reshape(-1, len(self.axes)), [self.shape[axis] for axis in self.axes]
-        )
+        sizes = [self.shape[axis] for axis in self.axes]
+        return as_grid(indices.reshape(-1, len(sizes)), sizes)
 
 
 def find(graph: Graph, region: Sequence[Site]) -> list[Opportunity]:
@@ -102,9 +100,8 @@ def _candidates(
 ) -> Iterator[tuple[_Indexing, TensorProto | None]]:
     """Each with its indices, unless they have to be computed."""
     for site in region:
-        if (site.node.op in _GATHERS or site.node.op in _COMBINED_BY) and (
-            indexing := _indexing(constants, site)
-        ):
+        is_indexing = site.node.op in GATHERS or site.node.op in _COMBINED_BY
+        if is_indexing and (indexing := _indexing(constants, site)):
             const = constants.source(site.body, indexing.indices)
             if indexing.count >= (_FEWEST_INDICES if const else _FEWEST_TO_COMPUTE):
                 yield indexing, const.node.attr["value"].tensor if const else None
@@ -113,32 +110,27 @@ def _candidates(
 def _indexing(constants: Constants, site: Site) -> _Indexing | None:
     node, body, inputs = site.node, site.body, data_inputs(site.node)
     indices = inputs[node.op != "ScatterNd"]
-    dtype = attrs.dtype(node, "Tparams" if node.op in _GATHERS else "T")
+    dtype = attrs.dtype(node, "Tparams" if node.op in GATHERS else "T")
     layout = recorded_shape(body, indices)
     shape = recorded_shape(body, node.name if node.op == "ScatterNd" else inputs[0])
-    if dtype.name not in _TYPES or not layout or not shape or UNKNOWN in layout:
+    if dtype.name not in TYPES or not layout or not shape or UNKNOWN in layout:
         return None
     table = body.nodes.get(node_name(inputs[0]))
-    picks_sizes = node.op in _GATHERS and table is not None and table.op == "Shape"  # XLA folds it
+    picks_sizes = node.op in GATHERS and table is not None and table.op == "Shape"  # XLA folds it
     if picks_sizes or not constants.is_computable(body, indices):
         return None
     if node.op in _COMBINED_BY and recorded_shape(body, _updates(site)) is None:
         return None  # they may be one value for all indices, or one for each
     if node.op == "GatherV2":
-        axis = constants.source(body, inputs[2])
-        if axis is None or ("batch_dims" in node.attr and node.attr["batch_dims"].i):
+        axis = constants.integers(body, inputs[2])
+        if len(axis) != 1 or attrs.integer(node, "batch_dims"):
             return None
-        from tfxla.graph.tensors import to_array
-
-        number = to_array(axis.node.attr["value"].tensor)
-        if number is None or number.size != 1:
-            return None
-        first = int(number.item()) % len(shape)
+        first = axis[0] % len(shape)
         axes = range(first, first + 1)
     else:
         layout, axes = layout[:-1], range(layout[-1])
     # Without its size, an index cannot be known to be in range.
-    longest = 2**31 if node.op in _GATHERS else _LONGEST_SCATTERED_AXIS
+    longest = 2**31 if node.op in GATHERS else _LONGEST_SCATTERED_AXIS
     known = 0 < axes.stop <= len(shape) and all(0 < shape[axis] < longest for axis in axes)
     return _Indexing(site, indices, layout, shape, axes) if known else None
 
@@ -151,7 +143,7 @@ class _Rewrite:
     def __init__(self, indexing: _Indexing, grid: "Grid") -> None:
         self._indexing, self._grid = indexing, grid
         self._op = indexing.site.node.op
-        self._splice = Splice(indexing.site, "Tparams" if self._op in _GATHERS else "T")
+        self._splice = Splice(indexing.site, "Tparams" if self._op in GATHERS else "T")
         self._dtype = self._splice.dtype
 
     def run(self) -> None:
@@ -160,8 +152,8 @@ class _Rewrite:
             sizes = splice.op("Shape", splice.inputs[0], T=self._dtype)
         else:
             given = attrs.dtype(self._indexing.site.node, "Tindices")
-            sizes = splice.op("Cast", splice.inputs[2], SrcT=given, DstT=INT32)
-        splice.finish(self._gather(sizes) if self._op in _GATHERS else self._scatter(sizes))
+            sizes = splice.cast(splice.inputs[2], given, INT32)
+        splice.finish(self._gather(sizes) if self._op in GATHERS else self._scatter(sizes))
 
     def _gather(self, sizes: str) -> str:
         picked = self._sliced("StridedSlice", self._splice.inputs[0])
@@ -177,9 +169,8 @@ class _Rewrite:
         updates = self._shaped(shaping, updates, sizes, [len(ranges[axis]) for axis in order])
         updates = self._transposed(updates, [order.index(axis) for axis in range(len(order))])
         if combine := _COMBINED_BY[self._op]:
-            updates = splice.op(
-                combine, self._sliced("StridedSlice", target), updates, T=self._dtype
-            )
+            present = self._sliced("StridedSlice", target)
+            updates = splice.op(combine, present, updates, T=self._dtype)
         # This op puts a slice back in its place, among zeros.
         result = self._sliced("StridedSliceGrad", sizes, updates)
         shape = self._indexing.shape
@@ -187,7 +178,7 @@ class _Rewrite:
             if len(picked) < shape[axis]:
                 inside = [index in picked for index in range(shape[axis])]
                 along = [size if each == axis else 1 for each, size in enumerate(shape)]
-                mask = splice.constant(inside, *along, dtype=attrs.DType("bool"))
+                mask = splice.constant(inside, *along, dtype=BOOL)
                 result = splice.op("SelectV2", mask, result, target, T=self._dtype)
         return result
 
@@ -197,27 +188,19 @@ class _Rewrite:
         bounds = zip(*((each.start, each.stop, each.step) for each in ranges), strict=True)
         whole = (1 << skipped) - 1
         return self._splice.op(
-            *(op, first, *map(self._splice.constant, bounds), *last),
-            T=self._dtype,
-            Index=INT32,
-            begin_mask=whole,
-            end_mask=whole,
+            op, first, *bounds, *last, T=self._dtype, Index=INT32, begin_mask=whole, end_mask=whole
         )
 
     def _transposed(self, tensor: str, order: Sequence[int]) -> str:
         if list(order) == sorted(order):
             return tensor
-        whole = self._splice.constant([*order, *range(len(order), len(self._indexing.shape))])
+        whole = [*order, *range(len(order), len(self._indexing.shape))]
         return self._splice.op("Transpose", tensor, whole, T=self._dtype)
 
     def _shaped(self, op: str, tensor: str, sizes: str, middle: Sequence[int]) -> str:
         """To the indexed tensor's shape, with `middle` in place of the indexed axes."""
         splice, axes = self._splice, self._indexing.axes
 
-        def part(start: int, size: int) -> str:
-            bounds = splice.constant([start]), splice.constant([size])
-            return splice.op("Slice", sizes, *bounds, T=INT32, Index=INT32)
-
-        parts = part(0, axes.start), splice.constant(middle), part(axes.stop, -1)
-        shape = splice.op("ConcatV2", *parts, splice.constant(0), N=3, T=INT32)
-        return splice.op(op, tensor, shape, T=self._dtype)
+        before = splice.slice(sizes, [0], [axes.start])
+        after = splice.slice(sizes, [axes.stop], [-1])
+        return splice.op(op, tensor, splice.join(before, middle, after), T=self._dtype)

@@ -5,16 +5,14 @@ from dataclasses import dataclass
 
 from tfxla.graph import attrs
 from tfxla.graph.index import Body, Site, data_inputs
-from tfxla.graph.nodes import copy_attrs
-from tfxla.graph.splice import INT32, Builder, Splice
-from tfxla.model.schema import NodeDef, dtype_number
+from tfxla.graph.nodes import copy_attrs, set_types
+from tfxla.graph.splice import BOOL, INT32, Builder, Input, Splice
 from tfxla.runtimes.facts import fact
 
 GATHERS = ("GatherV2", "GatherNd")
-INDICES_AT = dict.fromkeys([*GATHERS, "UnsortedSegmentSum", "TensorScatterAdd"], 1) | {
-    "ScatterNd": 0
-}
-_BOOL = attrs.DType("bool")
+_SCATTERS = ("ScatterNd", "UnsortedSegmentSum", "TensorScatterAdd")
+INDICES_AT = {op: 0 if op == "ScatterNd" else 1 for op in (*GATHERS, *_SCATTERS)}
+TYPES = ("float16", "bfloat16", "float32", "float64", "int32", "int64")
 
 
 @dataclass(frozen=True)
@@ -22,9 +20,11 @@ class Windows:
     site: Site
     width: int
     axis: int
-    """The first that is indexed. `depth` are, and the first `batch` go with the indices' own."""
+    """The first indexed axis."""
     batch: int
+    """How many leading axes the table and the indices share."""
     depth: int
+    """How many axes are indexed."""
     is_nd: bool
     is_certain: bool
     """Whether the indices are nothing but starts plus the range, so that only the starts matter."""
@@ -63,8 +63,9 @@ def rewrite(it: Windows) -> None:
     branch = body.add(
         f"{node.name}/windows", "StatelessIf", are_windows, *data_inputs(node), first, starts
     )
-    attrs.assign(branch.attr, Tcond=_BOOL, **dict.fromkeys(fact("shortcut"), True))
-    _set_types(branch, Tin=types, Tout=[it.dtype])
+    attrs.assign(branch.attr, Tcond=BOOL, **dict.fromkeys(fact("shortcut"), True))
+    set_types(branch, "Tin", (each.name for each in types))
+    set_types(branch, "Tout", [it.dtype.name])
     for key, build in [("then_branch", by_slices), ("else_branch", original)]:
         branch.attr[key].func.name = _function(body, types, [it.dtype], build)
     splice.finish(body.output(branch))
@@ -75,17 +76,18 @@ class _Parts:
 
     def __init__(self, it: Windows, builder: Builder, inputs: Sequence[str]) -> None:
         self._it, self._b, self._inputs = it, builder, inputs
+        self._int = builder.int_op
         op, types = it.site.node.op, it.input_types()
         self._indices, self._index = inputs[INDICES_AT[op]], types[INDICES_AT[op]]
         self._layout = builder.op("Shape", self._indices, T=self._index)
         if op == "ScatterNd":
-            self._table = builder.op("Cast", inputs[2], SrcT=types[2], DstT=INT32)
+            self._table = builder.cast(inputs[2], types[2], INT32)
         else:
             self._table = builder.op("Shape", inputs[0], T=it.dtype)
         if op == "UnsortedSegmentSum":
-            rows = self._flat(builder.op("Cast", inputs[2], SrcT=types[2], DstT=INT32))
+            rows = self._flat(builder.cast(inputs[2], types[2], INT32))
             rank = self._flat(builder.op("Rank", self._indices, T=self._index))
-            self._table = self._join(rows, self._int("Slice", self._table, rank, [-1], Index=INT32))
+            self._table = builder.join(rows, builder.slice(self._table, rank, [-1]))
         self._sizes = self._part(self._table, it.axis, it.depth)
         self._along = [0] * (it.depth - 1) + [1]  # a window runs along the last indexed axis
         self._inner = self._product(self._part(self._table, it.axis + it.depth, -1))
@@ -96,40 +98,24 @@ class _Parts:
 
     def _runs(self, first: str) -> str:
         steps = self._int("Reshape", self._range([self._it.width]), [-1, 1])
-        steps = self._b.op(
-            "Cast", self._int("Mul", steps, self._along), SrcT=INT32, DstT=self._index
-        )
+        steps = self._b.cast(self._int("Mul", steps, self._along), INT32, self._index)
         return self._b.op("AddV2", first, steps, T=self._index)
 
     def checked_starts(self) -> tuple[str, str, str]:
-        """Each window's first index, that over the indexed axes as one, and whether all fit."""
+        """Each window's first index, its flat offset, and whether all are windows that fit."""
         it, b, index = self._it, self._b, self._index
 
-        def of(op: str, *inputs: str) -> str:
-            return b.op(op, *inputs, T=index)
-
-        def numbers(values: str) -> str:
-            return b.op("Cast", values, SrcT=INT32, DstT=index)
-
-        def every(*checks: str) -> str:
-            whole = [
-                b.op("All", b.op("Reshape", c, b.constant([-1]), T=_BOOL), b.constant(0))
-                for c in checks
-            ]
-            return b.op("All", b.op("Pack", *whole, T=_BOOL, N=len(whole)), b.constant(0))
-
-        runs = of("Reshape", self._indices, b.constant([-1, it.width, it.depth]))
-        first = b.op(
-            "Slice", runs, b.constant([0, 0, 0]), b.constant([-1, 1, -1]), T=index, Index=INT32
-        )
+        runs = b.op("Reshape", self._indices, [-1, it.width, it.depth], T=index)
+        first = b.slice(runs, [0, 0, 0], [-1, 1, -1], index)
         last = self._int("Sub", self._sizes, [1 + (it.width - 1) * each for each in self._along])
-        are_windows = every(
-            *([] if it.is_certain else [of("Equal", runs, self._runs(first))]),
-            of("GreaterEqual", first, b.constant(0, dtype=index)),
-            of("LessEqual", first, numbers(last)),
-        )
+        checks = [
+            *([] if it.is_certain else [b.op("Equal", runs, self._runs(first), T=index)]),
+            b.op("GreaterEqual", first, b.constant(0, dtype=index), T=index),
+            b.op("LessEqual", first, b.cast(last, INT32, index), T=index),
+        ]
+        are_windows = b.op("All", b.op("Pack", *map(b.all_of, checks), T=BOOL, N=len(checks)), 0)
         strides = self._int("Cumprod", self._sizes, 0, exclusive=True, reverse=True)
-        offsets = self._int("Mul", b.op("Cast", first, SrcT=index, DstT=INT32), strides)
+        offsets = self._int("Mul", b.cast(first, index, INT32), strides)
         return first, self._int("Sum", offsets, [1, 2]), are_windows
 
     def by_slices(self, body: Body, starts: str) -> str:
@@ -145,33 +131,28 @@ class _Parts:
         else:
             source = self._inputs[{"UnsortedSegmentSum": 0, "ScatterNd": 1}.get(op, 2)]
             froms, tos, shape = own, starts, self._table
-        size, zero = self._product(shape), b.op("Cast", b.constant(0), SrcT=INT32, DstT=it.dtype)
-        target = (
-            self._inputs[0] if op == "TensorScatterAdd" else b.op("Fill", size, zero, T=it.dtype)
-        )
+        size, zero = self._product(shape), b.cast(0, INT32, it.dtype)
+        adds = op == "TensorScatterAdd"
+        target = self._inputs[0] if adds else b.op("Fill", size, zero, T=it.dtype)
         # XLA compiles the loop even for tensors that no window fits in.
         source, target = (self._at_least(each, width, it.dtype) for each in (source, target))
-        froms, tos = (self._at_least(each, b.constant([1]), INT32) for each in (froms, tos))
-        steps = self._int("Reshape", count, b.constant([], 0))
+        froms, tos = (self._at_least(each, [1], INT32) for each in (froms, tos))
+        steps = self._int("Reshape", count, [])
         window = b.op("Fill", width, zero, T=it.dtype)
         result = _loop(body, it.dtype, [b.constant(0), target, steps, source, froms, tos, window])
-        result = b.op("Slice", result, b.constant([0]), size, T=it.dtype, Index=INT32)
-        return b.op("Reshape", result, shape, T=it.dtype)
+        return b.op("Reshape", b.slice(result, [0], size, it.dtype), shape, T=it.dtype)
 
     def _for_each_outer_row(self, starts: str) -> str:
         """The axes before the indexed one repeat each window, within their batch."""
         it = self._it
         batches = self._product(self._part(self._table, 0, it.batch))
         outer = self._product(self._part(self._table, it.batch, it.axis - it.batch))
-        rows = self._int(
-            "Mul", self._range(self._int("Mul", batches, outer)), self._product(self._sizes)
-        )
+        rows = self._range(self._int("Mul", batches, outer))
+        rows = self._int("Mul", rows, self._product(self._sizes))
+        rows = self._int("Reshape", rows, self._b.join(batches, outer, [1]))
         each = self._int("FloorDiv", self._int("Shape", starts), self._int("Maximum", batches, 1))
-        one = self._b.constant([1])
-        rows = self._int("Reshape", rows, self._join(batches, outer, one))
-        return self._flat(
-            self._int("AddV2", rows, self._int("Reshape", starts, self._join(batches, one, each)))
-        )
+        starts = self._int("Reshape", starts, self._b.join(batches, [1], each))
+        return self._flat(self._int("AddV2", rows, starts))
 
     def _gathered_shape(self) -> str:
         it = self._it
@@ -179,40 +160,27 @@ class _Parts:
         layout = self._int(
             "StridedSlice", self._layout, *limits, Index=INT32, end_mask=int(not it.is_nd)
         )
-        return self._join(
-            self._part(self._table, 0, it.axis),
-            layout,
-            self._part(self._table, it.axis + it.depth, -1),
-        )
+        inner = self._part(self._table, it.axis + it.depth, -1)
+        return self._b.join(self._part(self._table, 0, it.axis), layout, inner)
 
-    def _at_least(self, tensor: str, size: str, dtype: attrs.DType) -> str:
-        flat = self._b.op("Reshape", tensor, self._b.constant([-1]), T=dtype)
-        missing = self._int(
-            "Maximum", self._int("Sub", size, self._b.op("Shape", flat, T=dtype)), 0
-        )
-        edges = self._int("Reshape", self._join(self._b.constant([0]), missing), [1, 2])
-        return self._b.op("Pad", flat, edges, T=dtype)
-
-    def _int(self, op: str, *inputs: str | int | Sequence[int], **values: attrs.Value) -> str:
-        given = (it if isinstance(it, str) else self._b.constant(it) for it in inputs)
-        return self._b.op(op, *given, recorded=None, T=INT32, **values)
+    def _at_least(self, tensor: str, size: Input, dtype: attrs.DType) -> str:
+        """Flattened, and padded with zeros up to this size."""
+        flat = self._b.op("Reshape", tensor, [-1], T=dtype)
+        missing = self._int("Sub", size, self._b.op("Shape", flat, T=dtype))
+        edges = self._b.join([0], self._int("Maximum", missing, 0))
+        return self._b.op("Pad", flat, self._int("Reshape", edges, [1, 2]), T=dtype)
 
     def _flat(self, integers: str) -> str:
         return self._int("Reshape", integers, [-1])
 
     def _part(self, sizes: str, start: int, count: int) -> str:
-        return self._int("Slice", sizes, [start], [count], Index=INT32)
+        return self._b.slice(sizes, [start], [count])
 
     def _product(self, sizes: str) -> str:
         return self._int("Prod", sizes, [0], keep_dims=True)
 
-    def _join(self, *parts: str) -> str:
-        return self._int("ConcatV2", *parts, 0, N=len(parts))
-
-    def _range(self, count: str | Sequence[int]) -> str:
-        b = self._b
-        limit = self._int("Reshape", count, b.constant([], 0))
-        return b.op("Range", b.constant(0), limit, b.constant(1))
+    def _range(self, count: Input) -> str:
+        return self._b.op("Range", 0, self._int("Reshape", count, []), 1)
 
 
 def _loop(body: Body, dtype: attrs.DType, state: Sequence[str]) -> str:
@@ -235,11 +203,11 @@ def _loop(body: Body, dtype: attrs.DType, state: Sequence[str]) -> str:
             "AddV2", read(target, to, width, dtype), read(source, start, width, dtype), T=dtype
         )
         target = b.op("XlaDynamicUpdateSlice", target, values, to, T=dtype, Tindices=INT32)
-        return [b.op("AddV2", number, b.constant(1), T=INT32), target, *arguments[2:]]
+        return [b.int_op("AddV2", number, 1), target, *arguments[2:]]
 
     loop = body.add("loop", "StatelessWhile", *state)
-    _set_types(loop, T=types)
-    loop.attr["cond"].func.name = _function(body, types, [_BOOL], goes_on)
+    set_types(loop, "T", (each.name for each in types))
+    loop.attr["cond"].func.name = _function(body, types, [BOOL], goes_on)
     loop.attr["body"].func.name = _function(body, types, types, step)
     return body.output(loop, 1)
 
@@ -251,15 +219,9 @@ def _function(
     build: Callable[[Body, Sequence[str]], Sequence[str]],
 ) -> str:
     body = beside.graph.add_function("tfxla_windows")
-    assert body.function
-    body.function.signature.is_stateful = False
+    body.definition.signature.is_stateful = False
     for position, dtype in enumerate(takes):
         body.add_argument(f"argument{position}", dtype.name)
     for position, pair in enumerate(zip(gives, build(body, body.arguments()), strict=True)):
         body.add_result(f"result{position}", pair[0].name, pair[1])
-    return body.function.signature.name
-
-
-def _set_types(node: NodeDef, **lists: Sequence[attrs.DType]) -> None:
-    for key, types in lists.items():
-        node.attr[key].list.type[:] = [dtype_number(it.name) for it in types]
+    return body.definition.signature.name

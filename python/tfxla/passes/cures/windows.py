@@ -13,11 +13,11 @@ from tfxla.graph import attrs
 from tfxla.graph.index import Body, Graph, Site, data_inputs, node_name
 from tfxla.graph.shapes import UNKNOWN, recorded_shape
 from tfxla.passes.cures.cure import Evaluator, Opportunity
-from tfxla.passes.cures.window_loops import GATHERS, INDICES_AT, Windows, rewrite
+from tfxla.passes.cures.window_loops import GATHERS, INDICES_AT, TYPES, Windows, rewrite
 from tfxla.passes.edit import Edit, Outcome
 
 NAME = "windows"
-_TYPES = ("float16", "bfloat16", "float32", "float64", "int32", "int64")
+
 # A step of a loop costs as much as scattering a few values, or gathering hundreds.
 _NARROWEST_SCATTER, _NARROWEST_GATHER = 8, 1024
 _MOST_STEPS = 200
@@ -55,14 +55,14 @@ def _candidates(graph: Graph, region: Sequence[Site]) -> Iterator[Windows]:
         indices, gathers = inputs[INDICES_AT[node.op]], node.op in GATHERS
         dtype = attrs.dtype(node, "Tparams" if gathers else "T").name
         is_nd = node.op not in ("GatherV2", "UnsortedSegmentSum")
-        width = dtype in _TYPES and _width(constants, body, indices, is_nd)
+        width = dtype in TYPES and _width(constants, body, indices, is_nd)
         if not width or constants.holds(body, indices):
             continue
         layout, table = recorded_shape(body, indices), recorded_shape(body, inputs[0])
         axis, batch, depth = 0, 0, 1
         if node.op == "GatherV2":
-            given = _integers(constants, body, inputs[2])
-            batch = node.attr["batch_dims"].i if "batch_dims" in node.attr else 0
+            given = constants.integers(body, inputs[2])
+            batch = attrs.integer(node, "batch_dims")
             if not table or not given or batch < 0:
                 continue
             axis = given[0] % len(table)
@@ -83,7 +83,7 @@ def _known(sizes: Sequence[int] | None) -> int:
 
 
 def _width(constants: Constants, body: Body, indices: str, is_nd: bool) -> int | None:
-    """Of the nearest constant range that is added along the last axis."""
+    """The length of the nearest constant range that is added along the last axis."""
     pending, seen = deque([indices]), set[str]()
     while pending and len(seen) < _MOST_STEPS:
         node = body.nodes.get(node_name(pending.popleft()))
@@ -122,24 +122,16 @@ def _is_plain_sum(constants: Constants, body: Body, indices: str, width: int) ->
 def _counts_up(constants: Constants, body: Body, tensor: str, width: int) -> bool:
     node = body.nodes.get(node_name(tensor))
     if node and node.op == "Range":
-        return _integers(constants, body, node.input[2]) == [1]
-    row = _integers(constants, body, tensor)[:width]
+        return constants.integers(body, node.input[2]) == [1]
+    row = constants.integers(body, tensor)[:width]
     return bool(row) and row == list(range(row[0], row[0] + width))
 
 
 def _length_of_range(constants: Constants, body: Body, tensor: str) -> int:
-    """Or 0, unless it is constant and counts up along its last axis."""
+    """The length of its last axis, if it is constant and counts up along that. Otherwise 0."""
     shape = recorded_shape(body, tensor)
     if not shape or not constants.holds(body, tensor):
         return 0
     while (node := body.nodes.get(node_name(tensor))) and node.op in _RESHAPES:
         tensor = node.input[0]
     return shape[-1] if _counts_up(constants, body, tensor, shape[-1]) else 0
-
-
-def _integers(constants: Constants, body: Body, tensor: str) -> list[int]:
-    from tfxla.graph.tensors import to_array  # NumPy is slow to import
-
-    const = constants.source(body, tensor)
-    array = to_array(const.node.attr["value"].tensor) if const else None
-    return [] if array is None or array.dtype.kind != "i" else list(map(int, array.flat))

@@ -72,12 +72,9 @@ def _apply(site: Site) -> list[Site]:
     for i in layout.vectors:
         # Result sizes may come as height and width alone, which no layout changes.
         if shape_of(site.body, inputs[i], 1)[0] in (rank, UNKNOWN):
+            sizes = attrs.dtype(node, "Tshape", INT32.name)
             inputs[i] = splice.op(
-                "GatherV2",
-                *(inputs[i], order, splice.constant(0)),
-                Tparams=attrs.dtype(node, "Tshape", INT32.name),
-                Tindices=INT32,
-                Taxis=INT32,
+                "GatherV2", inputs[i], order, 0, Tparams=sizes, Tindices=INT32, Taxis=INT32
             )
 
     moved: dict[str, attrs.Value] = {"data_format": _CHANNELS_LAST[old_format]}
@@ -93,5 +90,5 @@ def _apply(site: Site) -> list[Site]:
         # On 0.4, oneDNN folds the transposes back into the op and leaves its paddings as they are.
         result = splice.op("Identity", result, recorded=None, T=splice.dtype, **{PIN: True})
     if layout.gives_image:
-        result = splice.op("Transpose", result, splice.constant(to_first), T=splice.dtype)
+        result = splice.op("Transpose", result, to_first, T=splice.dtype)
     return splice.finish(result)

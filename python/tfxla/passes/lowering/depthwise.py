@@ -61,10 +61,7 @@ def _recast(site: Site, op: str, filter_shape: Shape, **values: list[int]) -> li
     """Both ops order their output channels alike, so only the filter's shape differs."""
     splice = Splice(site)
     image, weights = splice.inputs
-    weights = splice.op(
-        "Reshape", weights, splice.constant(filter_shape), T=splice.dtype, recorded=filter_shape
-    )
+    weights = splice.op("Reshape", weights, filter_shape, T=splice.dtype, recorded=filter_shape)
     without = ["use_cudnn_on_gpu", PIN]
-    return splice.finish(
-        splice.successor(image, weights, op=op, without=without, recorded=None, **values)
-    )
+    result = splice.successor(image, weights, op=op, without=without, recorded=None, **values)
+    return splice.finish(result)

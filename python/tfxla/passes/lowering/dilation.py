@@ -43,19 +43,16 @@ def _batch(conv: Convolution) -> list[Site]:
     """Each residue of the dilation rate becomes an image of its own. Sizes may be free."""
     splice = Splice(conv.site)
     image, weights = splice.inputs
-    constant, dtype = splice.constant, splice.dtype
-    calculate = partial(splice.op, recorded=None, T=INT32)
-    zeros, rates = constant([0, 0, 0]), constant(conv.dilations)
-
-    shape = splice.op("Shape", image, T=dtype)
-    sizes = calculate("Slice", shape, constant([1]), constant([3]), Index=INT32)
+    dtype, calculate = splice.dtype, splice.int_op
+    zeros, rates = splice.constant([0, 0, 0]), splice.constant(conv.dilations)
+    sizes = splice.slice(splice.op("Shape", image, T=dtype), [1], [3])
     before = padding = zeros
     if attrs.text(conv.site.node, "padding") == "SAME":
         # The last window starts (size - 1) % stride before the last element.
-        slack = calculate("FloorMod", calculate("Sub", sizes, constant(1)), constant(conv.strides))
-        overhang = calculate("Sub", constant([span - 1 for span in _spans(conv)]), slack)
+        slack = calculate("FloorMod", calculate("Sub", sizes, 1), conv.strides)
+        overhang = calculate("Sub", [span - 1 for span in _spans(conv)], slack)
         padding = calculate("Maximum", overhang, zeros)
-        before = calculate("FloorDiv", padding, constant(2))
+        before = calculate("FloorDiv", padding, 2)
     # SpaceToBatchND wants multiples of the rate; what this adds is cropped again.
     padded = calculate("AddV2", sizes, padding)
     extra = calculate("FloorMod", calculate("Sub", zeros, padded), rates)
@@ -70,10 +67,11 @@ def _batch(conv: Convolution) -> list[Site]:
     crops = calculate("Pack", zeros, extra, N=2, axis=1)
     result = splice.op("BatchToSpaceND", result, rates, crops, T=dtype)
     if any(stride != 1 for stride in conv.strides):
-        anywhere, every_axis = constant([0] * 5), 0b11111
+        limits, every_axis = ([0] * 5, [0] * 5, [1, *conv.strides, 1]), 0b11111
         result = splice.op(
             "StridedSlice",
-            *(result, anywhere, anywhere, constant([1, *conv.strides, 1])),
+            result,
+            *limits,
             T=dtype,
             Index=INT32,
             begin_mask=every_axis,
@@ -93,17 +91,16 @@ def _spread(conv: Convolution) -> list[Site]:
     constant, dtype = splice.constant, splice.dtype
     spread_shape = (*_spans(conv), *conv.filter[-2:])
 
-    weights = splice.op("Reshape", weights, constant([1, *conv.filter]), T=dtype)
+    weights = splice.op("Reshape", weights, [1, *conv.filter], T=dtype)
     zero_filters = [0, math.prod(conv.dilations) - 1, *[0, 0] * conv.rank]
     weights = splice.op("Pad", weights, constant(zero_filters, conv.rank + 1, 2), T=dtype)
     crops = constant([end for rate in conv.dilations for end in (0, rate - 1)], conv.rank - 2, 2)
-    weights = splice.op("BatchToSpaceND", weights, constant(conv.dilations), crops, T=dtype)
-    weights = splice.op("Reshape", weights, constant(spread_shape), T=dtype, recorded=spread_shape)
-    return splice.finish(
-        splice.successor(
-            sizes, weights, data, without=[PIN], recorded=conv.result, dilations=[1] * conv.rank
-        )
+    weights = splice.op("BatchToSpaceND", weights, conv.dilations, crops, T=dtype)
+    weights = splice.op("Reshape", weights, spread_shape, T=dtype, recorded=spread_shape)
+    result = splice.successor(
+        sizes, weights, data, without=[PIN], recorded=conv.result, dilations=[1] * conv.rank
     )
+    return splice.finish(result)
 
 
 def _pick(conv: Convolution) -> list[Site]:
@@ -115,5 +112,5 @@ def _pick(conv: Convolution) -> list[Site]:
     result = splice.successor(
         image, sizes, gradient, without=[PIN], recorded=whole, dilations=[1] * conv.rank
     )
-    limits = splice.constant([0] * conv.rank), sizes, splice.constant([*conv.dilations, 1, 1])
+    limits = [0] * conv.rank, sizes, [*conv.dilations, 1, 1]
     return splice.finish(splice.op("StridedSlice", result, *limits, T=splice.dtype, Index=INT32))

@@ -9,7 +9,7 @@ from tfxla.graph import attrs
 from tfxla.graph.index import Body, Graph, Place, Site, data_inputs
 from tfxla.graph.reach import Reach
 from tfxla.graph.shapes import UNKNOWN
-from tfxla.graph.splice import INT32, Splice
+from tfxla.graph.splice import Splice
 from tfxla.model.schema import NodeDef
 from tfxla.passes.edit import Edit
 from tfxla.passes.lowering.convolution import DEPTHWISE, Convolution, size_rule
@@ -71,13 +71,12 @@ def _may_be_empty(conv: Convolution) -> bool:
 
 def _reshape(conv: Convolution) -> None:
     splice = Splice(conv.site)
-    constant, dtype = splice.constant, splice.dtype
+    dtype = splice.dtype
     shape = splice.op("Shape", splice.inputs[0], T=dtype)
     for op, operand in size_rule(conv.site.node, conv.filter):
-        shape = splice.op(op, shape, constant(operand), T=INT32)
+        shape = splice.int_op(op, shape, operand)
     result = splice.successor(*splice.inputs, recorded=conv.result, _tfxla_shaped=True)
     # An image that is smaller than the filter gives an empty result too, and oneDNN's is not empty.
-    count = splice.op("Prod", shape, constant([0]), recorded=None, T=INT32, keep_dims=True)
-    result = splice.op("Reshape", result, constant([-1]), T=dtype)
-    result = splice.op("Slice", result, constant([0]), count, T=dtype, Index=INT32)
+    count = splice.int_op("Prod", shape, [0], keep_dims=True)
+    result = splice.slice(splice.op("Reshape", result, [-1], T=dtype), [0], count, dtype)
     splice.finish(splice.op("Reshape", result, shape, recorded=conv.result, T=dtype))

@@ -12,7 +12,7 @@ from tfxla.passes.lowering.rule import Lowering
 
 def specialise(site: Site) -> Lowering | None:
     node = site.node
-    if node.op != "Conv" or ("batch_dims" in node.attr and node.attr["batch_dims"].i != 1):
+    if node.op != "Conv" or attrs.integer(node, "batch_dims", 1) != 1:
         return None
     rank = len(attrs.integers(node, "strides"))
     if rank != 4 and (rank != 5 or attrs.text(node, "padding") == "EXPLICIT"):

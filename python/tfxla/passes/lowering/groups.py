@@ -50,6 +50,5 @@ def _apply(conv: Convolution) -> list[Site]:
         )
         for image, part in zip(images, filters, strict=True)
     ]
-    last_axis = splice.constant(conv.rank - 1)
-    splice.finish(splice.op("ConcatV2", *results, last_axis, T=splice.dtype, N=groups))
-    return []  # the rules before this one have been through the whole
+    splice.finish(splice.op("ConcatV2", *results, conv.rank - 1, T=splice.dtype, N=groups))
+    return []  # the earlier rules have been applied before the split

@@ -18,21 +18,20 @@ _BY_ROWS = ("ResourceGather", "ResourceScatter", "ResourceSparse")
 def read_then_gather(reached: Iterable[Site], was_compiled: Collection[Place]) -> list[Edit]:
     sites = {site.place: site for site in reached if site.node.op.startswith(_BY_ROWS)}
     if not all(at in was_compiled and _is_lookup(it) for at, it in sites.items()):
-        return []  # one that stays would make the new reads into copies
+        return []  # if any such op stayed, each new read would copy the variable
     for site in sites.values():
         splice = Splice(site, "dtype")
         (handle, indices), index = splice.inputs, attrs.dtype(site.node, "Tindices")
         others = [key for key in site.node.attr if key != "dtype"]
         table = splice.successor(handle, op="ReadVariableOp", without=others)
-        inputs = table, indices, splice.constant(0)
-        splice.finish(
-            splice.op("GatherV2", *inputs, Tparams=splice.dtype, Tindices=index, Taxis=INT32)
+        rows = splice.op(
+            "GatherV2", table, indices, 0, Tparams=splice.dtype, Tindices=index, Taxis=INT32
         )
+        splice.finish(rows)
     change = "split the ResourceGather into a read and a gather"
     reason = "it makes TensorFlow copy the variable at every other read"
     return [Edit("plain_ops", place, change, reason) for place in sites]
 
 
 def _is_lookup(site: Site) -> bool:
-    batch = site.node.attr.get("batch_dims")
-    return site.node.op == "ResourceGather" and not (batch and batch.i)
+    return site.node.op == "ResourceGather" and not attrs.integer(site.node, "batch_dims")

@@ -50,37 +50,27 @@ def _paddings(conv: Convolution) -> list[int]:
 
 def _apply(conv: Convolution, paddings: list[int]) -> list[Site]:
     splice = Splice(conv.site)
-    (image, weights), constant = splice.inputs, splice.constant
+    image, weights = splice.inputs
     height, width, *channels = conv.filter
     if any(paddings):
-        image = splice.op("Pad", image, constant(paddings, 4, 2), T=splice.dtype)
+        image = splice.op("Pad", image, splice.constant(paddings, 4, 2), T=splice.dtype)
     results = []
     for start in range(0, width, WIDEST):
         end = min(start + WIDEST, width)
         shape = (height, end - start, *channels)
         strip = splice.op(
-            "Slice",
-            *(weights, constant([0, start, 0, 0]), constant(shape)),
-            recorded=shape,
-            T=splice.dtype,
-            Index=INT32,
+            "Slice", weights, [0, start, 0, 0], shape, recorded=shape, T=splice.dtype, Index=INT32
         )
         under_it = splice.op(
             "StridedSlice",
-            *(image, constant([0, 0, start, 0]), constant([0, 0, end - width, 0])),
-            constant([1] * 4),
+            *(image, [0, 0, start, 0], [0, 0, end - width, 0], [1] * 4),
             recorded=(UNKNOWN, UNKNOWN, UNKNOWN, conv.image[-1]),
             T=splice.dtype,
             Index=INT32,
             end_mask=_ALL_AXES if end == width else _ALL_AXES - _WIDTH,
         )
-        results.append(
-            splice.successor(
-                under_it,
-                strip,
-                without=["explicit_paddings"],
-                recorded=conv.result,
-                padding="VALID",
-            )
+        result = splice.successor(
+            under_it, strip, without=["explicit_paddings"], recorded=conv.result, padding="VALID"
         )
+        results.append(result)
     return splice.finish(splice.op("AddN", *results, T=splice.dtype, N=len(results)))

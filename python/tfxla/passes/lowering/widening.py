@@ -76,7 +76,7 @@ class Widening:
         """The node ends as an Identity or IdentityN, so its name still feeds and fetches."""
         body, node, splice = site.body, site.node, Splice(site)
         inputs = [
-            splice.op("Cast", tensor, SrcT=narrow[key], DstT=_FLOAT32) if key in narrow else tensor
+            splice.cast(tensor, narrow[key], _FLOAT32) if key in narrow else tensor
             for tensor, key in zip(splice.inputs, _input_type_attrs(node, tables), strict=True)
         ]
         wide = body.add(f"{node.name}/{node.op}", node.op, *inputs, *node.input[len(inputs) :])
@@ -88,7 +88,7 @@ class Widening:
         results = body.outputs(wide)
         for i, dtype in enumerate(types):
             if dtype != wide_types[i]:
-                results[i] = splice.op("Cast", results[i], SrcT=_FLOAT32, DstT=attrs.DType(dtype))
+                results[i] = splice.cast(results[i], _FLOAT32, attrs.DType(dtype))
         before = body.outputs(node)
         hand_on(node, results, types)
         if body.function:

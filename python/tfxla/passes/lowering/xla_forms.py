@@ -5,7 +5,7 @@ from functools import partial
 from tfxla.graph import attrs
 from tfxla.graph.index import Site, data_inputs
 from tfxla.graph.shapes import recorded_shape
-from tfxla.graph.splice import INT32, Splice
+from tfxla.graph.splice import INT32, Input, Splice
 from tfxla.passes.lowering.rule import Lowering
 
 # With the number of segments given, sorted ids are a special case of unsorted ones.
@@ -60,22 +60,18 @@ def _broadcast(site: Site) -> list[Site]:
     """The node stays, and gets other inputs."""
     splice = Splice(site)
     target, indices, update = splice.inputs
-    index_type, constant = attrs.dtype(site.node, "Tindices"), splice.constant
+    index_type = attrs.dtype(site.node, "Tindices")
 
-    def sizes(shape: str, start: str, end: int | None = None) -> str:
-        limits = start, constant([end or 0]), constant([1])
-        return splice.op(
-            "StridedSlice", shape, *limits, T=INT32, Index=INT32, end_mask=int(end is None)
-        )
-
-    def join(*parts: str) -> str:
-        return splice.op("ConcatV2", *parts, constant(0), T=INT32, N=len(parts))
+    def sizes(shape: str, start: Input, end: int | None = None) -> str:
+        limits = start, [end or 0], [1]
+        return splice.int_op("StridedSlice", shape, *limits, Index=INT32, end_mask=int(end is None))
 
     whole = splice.op("Shape", target, T=splice.dtype)
     # As rows, since the CPU's kernel would read one index of rank 1 as several.
-    depth = sizes(splice.op("Shape", indices, T=index_type), constant([-1]))
-    rows = splice.op("Reshape", indices, join(constant([-1]), depth), T=index_type)
-    count = sizes(splice.op("Shape", rows, T=index_type), constant([0]), 1)
-    updates = splice.op("BroadcastTo", update, join(count, sizes(whole, depth)), T=splice.dtype)
+    depth = sizes(splice.op("Shape", indices, T=index_type), [-1])
+    rows = splice.op("Reshape", indices, splice.join([-1], depth), T=index_type)
+    count = sizes(splice.op("Shape", rows, T=index_type), [0], 1)
+    shape = splice.join(count, sizes(whole, depth))
+    updates = splice.op("BroadcastTo", update, shape, T=splice.dtype)
     site.node.input[1:3] = [rows, updates]
     return []

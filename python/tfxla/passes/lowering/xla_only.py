@@ -6,7 +6,7 @@ from functools import partial
 from tfxla.graph import attrs
 from tfxla.graph.index import Site
 from tfxla.graph.nodes import make_identity_n
-from tfxla.graph.splice import Splice
+from tfxla.graph.splice import INT32, Splice
 from tfxla.model.schema import dtype_name
 from tfxla.passes.lowering.rule import Lowering
 from tfxla.runtimes.facts import fact
@@ -80,7 +80,7 @@ def _update(site: Site) -> list[Site]:
 
 
 def _pad(site: Site) -> list[Site]:
-    """It also pads between values, and negative padding cuts."""
+    """XlaPad can also pad between values, and cuts where the padding is negative."""
     it = _Indexing(site)
     tensor, filler, low, high, between = it.inputs
     of = it.of_sizes
@@ -105,7 +105,7 @@ def _einsum(site: Site) -> list[Site]:
 def _hint(site: Site) -> list[Site]:
     splice = Splice(site)
     if site.node.op == "XlaSetBound":
-        splice.dtype = attrs.DType("int32")
+        splice.dtype = INT32
     return splice.finish(splice.inputs[0])
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from tfxla.graph.shapes import forget_shape
 from tfxla.passes.speed.flow import Op, Value, copy_of
 
 Users = Mapping[Value, Sequence[Op | None]]
@@ -49,7 +50,7 @@ class Activation:
         copies = {self.source: value}
         for op in self.ops:
             value = copy_of(Value(op), *(copies.get(it, it) for it in op.inputs))
-            value.node.attr.pop("_output_shapes", None)
+            forget_shape(value.node)
             copies[Value(op)] = value
         return value
 

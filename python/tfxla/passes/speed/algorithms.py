@@ -7,7 +7,7 @@ from tfxla.graph import attrs
 from tfxla.graph.index import Graph
 from tfxla.model.schema import NodeDef, dtype_number
 from tfxla.passes.speed import half, int8, one_dnn
-from tfxla.passes.speed.flow import GIVEN, INT32, Flow, Op, Value, constant, make
+from tfxla.passes.speed.flow import GIVEN, INT32, Flow, Op, Value, make
 from tfxla.passes.speed.layers import Algorithm, Layer, layers_of, rebuild
 from tfxla.passes.speed.products import as_dense
 
@@ -60,9 +60,8 @@ def add_switches(flow: Flow, graph: Graph, signature: str, algorithm: Algorithm)
 
     def switched(position: int) -> Algorithm:
         def rewrite(layer: Layer) -> Value | None:
-            index, beside = constant("layer", position, "int32"), layer.linear.product
-            types = {"T": None, "Tparams": boolean, "Tindices": INT32}
-            is_on = make("Gather", beside, mask, index, shape=None, **types)
+            beside = layer.linear.product
+            is_on = make("Gather", beside, mask, position, T=None, Tparams=boolean, Tindices=INT32)
             off = make("Switch", beside, layer.input, is_on, shape=layer.input.shape)
             if (shapes := off.node.attr.get("_output_shapes")) is not None:
                 shapes.list.shape.append(shapes.list.shape[0])

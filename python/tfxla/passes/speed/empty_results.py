@@ -4,13 +4,11 @@ A strip's reshaping would stand between the convolution and its bias. So it is t
 layers are found, and is put back for those that are still TensorFlow's own convolutions.
 """
 
-from typing import Any
-
 from tfxla.graph import attrs
 from tfxla.passes.lowering.convolution import size_rule
 from tfxla.passes.lowering.empty_results import is_shaped
 from tfxla.passes.lowering.pinning import PIN
-from tfxla.passes.speed.flow import INT32, Flow, Value, constant, copy_of, make
+from tfxla.passes.speed.flow import INT32, Flow, Value, copy_of, make
 from tfxla.passes.speed.linear import Linear
 
 
@@ -28,21 +26,19 @@ def put_back(value: Value, _: Flow) -> Value | None:
 
 
 def in_shape(linear: Linear, value: Value) -> Value:
-    """`value` is what a kernel gave for that convolution."""
+    """Reshapes `value`, a kernel's result for this convolution, to the shape it should have."""
     conv = linear.product
 
-    def op(kind: str, *inputs: Any, **values: Any) -> Value:
-        given = (it if isinstance(it, Value) else constant("sizes", it, "int32") for it in inputs)
-        return make(kind, conv, *given, shape=None, **values)
-
+    shape: Value | list[int]
     if conv.shape and min(conv.shape[1:]) > 0:
-        shape = constant("sizes", [-1, *conv.shape[1:]], "int32")
+        shape = [-1, *conv.shape[1:]]
     else:
-        shape = op("Shape", conv.inputs[0], out_type=INT32)
+        shape = make("Shape", conv, conv.inputs[0], out_type=INT32)
         for kind, operand in size_rule(conv.node, linear.weights.shape):
-            shape = op(kind, shape, operand, T=INT32)
-        count = op("Prod", shape, [0], T=INT32, Tidx=INT32, keep_dims=True)
-        value = op("Slice", op("Reshape", value, [-1], Tshape=INT32), [0], count, Index=INT32)
+            shape = make(kind, conv, shape, operand, T=INT32)
+        count = make("Prod", conv, shape, [0], T=INT32, Tidx=INT32, keep_dims=True)
+        flat = make("Reshape", conv, value, [-1], Tshape=INT32)
+        value = make("Slice", conv, flat, [0], count, Index=INT32)
     value = make("Reshape", conv, value, shape, shape=conv.shape, Tshape=INT32)
     attrs.assign(value.node.attr, **{PIN: True})  # or Grappler finds it needless
     return value

@@ -67,13 +67,23 @@ def constant(name: str, array: Any, dtype: str | None = None, *, stored_as: str 
     return Value(Op(node, [], array))
 
 
-def make(kind: str, beside: Value, *inputs: Value, shape: Shape | None, **values: Any) -> Value:
-    """A new op, named after `beside`. Its `T` is float32 unless it is given, or None."""
+def make(
+    kind: str,
+    beside: Value,
+    *inputs: Value | int | list[int],
+    shape: Shape | None = None,
+    **values: Any,
+) -> Value:
+    """A new op, named after `beside`. Its `T` is float32 unless it is given, or None.
+
+    An input that is a number or a list of numbers becomes an int32 constant.
+    """
     node = NodeDef(name=f"{beside.node.name}/{kind}", op=kind)
     attrs.assign(node.attr, **{k: v for k, v in ({"T": FLOAT32} | values).items() if v is not None})
     if shape is not None:
         record_shape(node, shape)
-    return Value(Op(node, list(inputs)))
+    given = [it if isinstance(it, Value) else constant("sizes", it, "int32") for it in inputs]
+    return Value(Op(node, given))
 
 
 def copy_of(value: Value, *inputs: Value, shape: Shape | None = None) -> Value:
@@ -120,8 +130,8 @@ class Flow:
         """Whether, in the present sweep, only one op needs its contents."""
         return self._uses[value] <= 1
 
-    def sweep(self, rule: Rule) -> int:
-        """Tries the rule on each op's first output, inputs first. Returns how often it matched."""
+    def sweep(self, rule: Rule) -> None:
+        """Tries the rule on each op's first output, inputs first."""
         ops = self.ops()
         self._uses = Counter([*self.ends(), *(value for op in ops for value in op.inputs)])
         moved: dict[Value, Value] = {}
@@ -132,7 +142,6 @@ class Flow:
                 moved[old] = new
                 self._uses[new] = max(self._uses[new] - 1, 0) + self._uses[old]
         self.replace(moved)
-        return len(moved)
 
     def replace(self, moved: dict[Value, Value]) -> None:
         for values in (*self.results.values(), *(op.inputs for op in self.ops())):

@@ -20,12 +20,12 @@ def between_casts(dtype: str) -> Algorithm:
         if old.kind not in ("MatMul", "Conv2D") or linear.has_groups:
             return None
         weights = constant("weights", _bits(linear.weights, dtype), stored_as=dtype)
-        given = make("Cast", old, layer.input, shape=None, T=None, SrcT=FLOAT32, DstT=narrow)
+        given = make("Cast", old, layer.input, T=None, SrcT=FLOAT32, DstT=narrow)
         product = copy_of(old, given, weights)
         attrs.assign(product.node.attr, T=narrow)
-        value = make("Cast", old, product, shape=None, T=None, SrcT=narrow, DstT=FLOAT32)
+        value = make("Cast", old, product, T=None, SrcT=narrow, DstT=FLOAT32)
         if linear.bias is not None:
-            value = make("AddV2", old, value, constant("bias", linear.bias, "float32"), shape=None)
+            value = make("AddV2", old, value, constant("bias", linear.bias, "float32"))
         return layer.finish(value)
 
     return rewrite

@@ -53,17 +53,13 @@ def allowances(weights: NDArray[Any], scales: NDArray[Any]) -> NDArray[Any]:
 
 def dense(layer: Layer, *, spares_rows: bool = True) -> Value | None:
     linear, old = layer.linear, layer.linear.product
-    if (
-        old.kind != "MatMul"
-        or attrs.is_true(old.node.attr, "transpose_a")
-        or not np.isfinite(linear.weights).all()
-    ):
+    if not linear.is_dense or not np.isfinite(linear.weights).all():
         return None
     rows, (weights, scales) = old.inputs[0], quantised(linear.weights)
 
     def op(kind: str, *inputs: Any, **values: Any) -> Value:
         given = (it if isinstance(it, Value) else constant("c", it, "float32") for it in inputs)
-        return make(kind, old, *given, shape=None, **values)
+        return make(kind, old, *given, **values)
 
     last = constant("axis", [1], "int32")
     by_row = {"keep_dims": True, "Tidx": INT32}

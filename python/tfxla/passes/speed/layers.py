@@ -58,15 +58,8 @@ Algorithm = Callable[[Layer], Value | None]
 """Computes a layer otherwise, if it can."""
 
 
-@dataclass(frozen=True)
-class _Found:
-    layer: Layer
-    reshapes: Sequence[Value]
-    """They came before the activation, and are to come after it."""
-
-
 def layers_of(flow: Flow) -> list[Layer]:
-    return [found.layer for found in _find(flow).values()]
+    return [layer for layer, _ in _find(flow).values()]
 
 
 def rebuild(flow: Flow, algorithms: Sequence[Algorithm]) -> None:
@@ -76,12 +69,11 @@ def rebuild(flow: Flow, algorithms: Sequence[Algorithm]) -> None:
     def rule(value: Value, _: Flow) -> Value | None:
         if value not in places:
             return None
-        position, found = places[value]
-        layer = found.layer
+        position, (layer, reshapes) = places[value]
         new = algorithms[position](layer) or layer.build()
         for op in layer.ops_up_to(new):
             op.node.name = f"tfxla_layer{position}/{op.node.op}"
-        for reshape in found.reshapes:
+        for reshape in reshapes:
             new = copy_of(reshape, new, *reshape.inputs[1:])
         return new
 
@@ -93,8 +85,8 @@ def layer_named_in(node_name: str) -> int | None:
     return int(found[1]) if found else None
 
 
-def _find(flow: Flow) -> dict[Value, _Found]:
-    """In order, by their last values."""
+def _find(flow: Flow) -> dict[Value, tuple[Layer, list[Value]]]:
+    """In order, by their last values. With the reshapes to move behind its activation."""
     ops, users = flow.ops(), defaultdict[Value, list[Op | None]](list)
     for value in flow.ends():
         users[value].append(None)
@@ -124,9 +116,9 @@ def _find(flow: Flow) -> dict[Value, _Found]:
             chain.append(reshape)
         if activation := activation_after(chain[-1], users):
             layer = replace(layer, activation=activation)
-            found[Value(activation.ops[-1])] = _Found(layer, chain[1:])
+            found[Value(activation.ops[-1])] = layer, chain[1:]
         else:
-            found[end] = _Found(layer, ())
+            found[end] = layer, []
     return found
 
 

@@ -6,10 +6,10 @@ from typing import Any
 from numpy.typing import NDArray
 
 from tfxla.graph import attrs
+from tfxla.passes.lowering.convolution import DEPTHWISE
 from tfxla.passes.speed.flow import Flow, Value, constant, copy_of, make
 
-_DEPTHWISE = "DepthwiseConv2dNative"
-_KINDS = ("MatMul", "Conv2D", "Conv3D", _DEPTHWISE)
+_KINDS = ("MatMul", "Conv2D", "Conv3D", DEPTHWISE)
 RESHAPES = ("Reshape", "Squeeze", "ExpandDims")
 
 
@@ -56,8 +56,13 @@ class Linear:
 
     @property
     def channels(self) -> int:
-        inner = self.weights.shape[-2] if self.product.kind == _DEPTHWISE else 1
+        inner = self.weights.shape[-2] if self.product.kind == DEPTHWISE else 1
         return int(inner * self.weights.shape[-1])
+
+    @property
+    def is_dense(self) -> bool:
+        product = self.product
+        return product.kind == "MatMul" and not attrs.is_true(product.node.attr, "transpose_a")
 
     @property
     def has_groups(self) -> bool:

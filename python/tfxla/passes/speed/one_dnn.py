@@ -9,15 +9,15 @@ from dataclasses import replace
 import numpy as np
 
 from tfxla.graph import attrs
+from tfxla.passes.lowering.convolution import DEPTHWISE
 from tfxla.passes.speed.empty_results import in_shape
 from tfxla.passes.speed.flow import Value, constant, make
 from tfxla.passes.speed.layers import Layer
 
-_DEPTHWISE = "DepthwiseConv2dNative"
 _ACTIVATIONS = {
     "MatMul": ("Relu", "Relu6", "GeluExact"),
     "Conv2D": ("Relu", "Relu6", "_MklSwish", "_FusedHardSwish"),
-    _DEPTHWISE: ("Relu", "Relu6", "_FusedHardSwish"),
+    DEPTHWISE: ("Relu", "Relu6", "_FusedHardSwish"),
 }
 
 
@@ -31,7 +31,7 @@ def cached(layer: Layer) -> Value | None:
     ):
         return None
     activation = layer.activation
-    if kind == _DEPTHWISE and activation and activation.name == "_MklSwish":
+    if kind == DEPTHWISE and activation and activation.name == "_MklSwish":
         kind, weights = "Conv2D", weights.reshape(*weights.shape[:2], 1, -1)  # one in groups
     if activation and activation.name not in _ACTIVATIONS[kind][: 2 if layer.addition else None]:
         inner = cached(replace(layer, activation=None))

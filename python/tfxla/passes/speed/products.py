@@ -19,16 +19,12 @@ def as_dense(algorithm: Algorithm) -> Algorithm:
         if windows is None:
             return None
         matrix = weights.reshape(-1, layer.linear.channels)
-        rows = _op("Reshape", windows, _sizes(-1, len(matrix)), Tshape=INT32)
+        rows = make("Reshape", windows, windows, [-1, len(matrix)], Tshape=INT32)
         product = make("MatMul", conv, rows, shape=(-1, matrix.shape[1]))
         product.inputs.append(constant("weights", matrix))
         late = layer.addition is not None
-        dense = algorithm(
-            Layer(
-                Linear(product, matrix, layer.linear.bias),
-                activation=None if late else layer.activation,
-            )
-        )
+        linear = Linear(product, matrix, layer.linear.bias)
+        dense = algorithm(Layer(linear, activation=None if late else layer.activation))
         if dense is None:
             return None
         shape = _shape_of(conv, windows, matrix.shape[1])
@@ -54,43 +50,17 @@ def _windows(linear: Linear) -> Value | None:
         return None
     if (width, down, across) == (1, 1, 1):
         return image
-    taps = [
-        _op(
-            "StridedSlice",
-            image,
-            *(_sizes(0, 0, tap, 0), _sizes(0, 0, tap + 1 - width, 0), _sizes(1, down, across, 1)),
-            Index=INT32,
-            end_mask=0b1111 if tap == width - 1 else 0b1011,
-        )
-        for tap in range(width)
-    ]
-    return (
-        _op("ConcatV2", *taps, constant("axis", 3, "int32"), N=width, Tidx=INT32)
-        if taps[1:]
-        else taps[0]
-    )
+    taps = []
+    for tap in range(width):
+        limits = [0, 0, tap, 0], [0, 0, tap + 1 - width, 0], [1, down, across, 1]
+        to_end = 0b1111 if tap == width - 1 else 0b1011
+        taps.append(make("StridedSlice", image, image, *limits, Index=INT32, end_mask=to_end))
+    return make("ConcatV2", taps[0], *taps, 3, N=width, Tidx=INT32) if width > 1 else taps[0]
 
 
-def _shape_of(conv: Value, windows: Value, channels: int) -> Value:
+def _shape_of(conv: Value, windows: Value, channels: int) -> Value | list[int]:
     if conv.shape and min(conv.shape[1:]) > 0:
-        return _sizes(-1, *conv.shape[1:])
-    leading = _op(
-        "Slice", _op("Shape", windows, out_type=INT32), _sizes(0), _sizes(3), T=INT32, Index=INT32
-    )
-    return _op(
-        "ConcatV2",
-        leading,
-        _sizes(channels),
-        constant("axis", 0, "int32"),
-        T=INT32,
-        N=2,
-        Tidx=INT32,
-    )
-
-
-def _sizes(*sizes: int) -> Value:
-    return constant("sizes", sizes, "int32")
-
-
-def _op(kind: str, *inputs: Value, **values: object) -> Value:
-    return make(kind, inputs[0], *inputs, shape=None, **values)
+        return [-1, *conv.shape[1:]]
+    shape = make("Shape", windows, windows, out_type=INT32)
+    leading = make("Slice", shape, shape, [0], [3], T=INT32, Index=INT32)
+    return make("ConcatV2", leading, leading, [channels], 0, T=INT32, N=2, Tidx=INT32)

@@ -5,8 +5,7 @@ from graphlib import CycleError, TopologicalSorter
 
 from tfxla.analysis.state import STATE_OPS, changes_state, is_random
 from tfxla.graph import attrs
-from tfxla.graph.index import Body, Graph, Site, node_name
-from tfxla.graph.index import data_inputs as inputs_of
+from tfxla.graph.index import Body, Graph, Site, data_inputs, node_name
 from tfxla.graph.shapes import record_shape, recorded_shape
 from tfxla.graph.signatures import tensors_of
 from tfxla.graph.tensors import to_array
@@ -64,7 +63,9 @@ class _Reader:
             raise NotFlat("it has TF1 loops or branches")
         outputs: dict[str, dict[str, Value]] = {}
         for site in _inputs_first(sites):
-            inputs = [self._value(body, name, outputs, arguments) for name in inputs_of(site.node)]
+            inputs = [
+                self._value(body, name, outputs, arguments) for name in data_inputs(site.node)
+            ]
             outputs[site.node.name] = self._convert(site, inputs, scope)
         return outputs
 
@@ -93,7 +94,7 @@ class _Reader:
         source = site.node
         callee = site.callees()[0] if site.is_call else None
         # Grappler swaps such a function for its cuDNN twin, and needs the call for that.
-        if callee and callee.function and "api_implements" not in callee.function.attr:
+        if callee and "api_implements" not in callee.definition.attr:
             return self._inline(site, callee, inputs, scope)
         if source.op not in self._tables.ops:
             raise NotFlat(f"it has the unknown op {source.op}")
@@ -122,24 +123,23 @@ class _Reader:
     def _inline(
         self, call: Site, callee: Body, inputs: list[Value], scope: str
     ) -> dict[str, Value]:
-        assert callee.function
         arguments = dict(zip(callee.arguments(), inputs, strict=True))
         inner = scope + call.node.name[: call.node.name.rfind("/") + 1]
         outputs = self.read(callee, callee.live_sites(), arguments, inner)
-        returned = (callee.function.ret[it.name] for it in callee.function.signature.output_arg)
+        returned = (callee.definition.ret[it.name] for it in callee.definition.signature.output_arg)
         values = (self._value(callee, tensor, outputs, arguments) for tensor in returned)
         return dict(zip(callee.graph.output_types(call.node), values, strict=True))
 
 
 def _read_then_gather(op: Op) -> None:
-    """So that the table is a weight like any other."""
+    """Splits a ResourceGather, so that its table can be frozen like any other weight."""
     node, (handle, indices) = op.node, op.inputs
-    dtype, axis = attrs.dtype(node, "dtype"), node.attr.get("batch_dims")
+    dtype = attrs.dtype(node, "dtype")
     read = NodeDef(name=f"{node.name}/table", op="ReadVariableOp")
     attrs.assign(read.attr, dtype=dtype)
     if handle.shape is not None:
         record_shape(read, handle.shape)
-    first = constant(f"{node.name}/axis", axis.i if axis else 0, "int32")
+    first = constant(f"{node.name}/axis", attrs.integer(node, "batch_dims"), "int32")
     op.inputs = [Value(Op(read, [handle])), indices, first]
     node.op = "GatherV2"
     attrs.discard(node.attr, "dtype", "validate_indices")
@@ -149,7 +149,7 @@ def _read_then_gather(op: Op) -> None:
 def _inputs_first(sites: list[Site]) -> list[Site]:
     by_name = {site.node.name: site for site in sites}
     needs = {
-        name: [each for each in map(node_name, inputs_of(site.node)) if each in by_name]
+        name: [each for each in map(node_name, data_inputs(site.node)) if each in by_name]
         for name, site in by_name.items()
     }
     try:

@@ -15,7 +15,7 @@ _SHARED = frozenset(
 
 
 def idle_transpose(value: Value, _: Flow) -> Value | None:
-    """One that moves nothing, or that a second one can absorb."""
+    """Drops a transpose that moves nothing, and joins two in a row."""
     order = value.inputs[1].array if value.kind == "Transpose" else None
     if order is None or (order < 0).any():
         return None
@@ -32,7 +32,7 @@ def idle_transpose(value: Value, _: Flow) -> Value | None:
 
 
 def idle_factor(value: Value, _: Flow) -> Value | None:
-    """Keras multiplies by 1 in each swish."""
+    """Drops a factor of 1, which Keras has in each swish."""
     for factor, operand in (value.inputs, value.inputs[::-1]) if value.kind == "Mul" else ():
         if factor.array is not None and not factor.array.ndim and factor.array == 1:
             return operand
@@ -60,23 +60,18 @@ def padding_of_a_window(value: Value, _: Flow) -> Value | None:
 
 
 def batch_of_a_reshape(value: Value, _: Flow) -> Value | None:
-    """A reshape computes how many rows there are, where -1 would do."""
+    """Gives a reshape a constant shape, with -1 for the rows, in place of a computed one."""
     before, after = (value.inputs[0].shape, value.shape) if value.kind == "Reshape" else ((), ())
-    if (
-        not before
-        or not after
-        or value.inputs[1].array is not None
-        or min(after[1:], default=0) < 1
-    ):
+    is_computed = bool(before) and value.inputs[1].array is None
+    if not is_computed or not after or min(after[1:], default=0) < 1:
         return None
     dtype = attrs.dtype(value.node, "Tshape", "int32").name
-    return copy_of(
-        value, value.inputs[0], constant(f"{value.node.name}/shape", [-1, *after[1:]], dtype)
-    )
+    shape = constant(f"{value.node.name}/shape", [-1, *after[1:]], dtype)
+    return copy_of(value, value.inputs[0], shape)
 
 
 def rows_of_a_product(value: Value, _: Flow) -> Value | None:
-    """A dense layer computes how many rows it has, where -1 would do."""
+    """Does the same for the reshape before a MatMul, whose weights give the row's length."""
     weights = value.inputs[1].array if value.kind == "MatMul" else None
     rows = value.inputs[0] if weights is not None else value
     if (

@@ -55,6 +55,7 @@ class Constants:
         return [] if array is None or array.dtype.kind != "i" else list(map(int, array.flat))
 
     def holds(self, body: Body, reference: str) -> bool:
+        """Whether the tensor depends on constants alone."""
         return node_name(reference) in self._names(body, self._is_pure)
 
     def is_computable(self, body: Body, reference: str) -> bool:

@@ -89,7 +89,7 @@ class Body:
         self.definition.ret[name] = tensor
 
     def add_control_result(self, name: str, node: str) -> None:
-        """Has a call wait for this node, although no result needs it."""
+        """Makes each call wait for this node, although no result needs it."""
         self.definition.signature.control_output.append(name)
         self.definition.control_ret[name] = node
 

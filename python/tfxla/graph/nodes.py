@@ -26,7 +26,7 @@ def listed(values: Iterable[Any], dtype: str, shape: Sequence[int] = ()) -> Tens
 
 
 def integers_in(tensor: TensorProto) -> list[int] | None:
-    """The values that it stores, of which the last may stand for the rest. None for other types."""
+    """The stored integers, or None for another type. TensorFlow repeats the last to fill it."""
     code = {"int32": "i", "int64": "q"}.get(dtype_name(tensor.dtype))
     if code is None or len(tensor.tensor_content) % struct.calcsize(code):
         return None

@@ -44,7 +44,7 @@ def tensors_of(infos: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def specs_of(infos: Mapping[str, Any]) -> tuple[TensorSpec, ...]:
-    """What is fed or fetched, sorted by name."""
+    """The tensors that are fed or fetched, sorted by name."""
     return declared_specs(tensors_of(infos))
 
 

@@ -29,7 +29,7 @@ def to_array(tensor: TensorProto) -> NDArray[Any] | None:
 
 
 def unpack(tensor: TensorProto, dtype: DTypeLike) -> NDArray[Any]:
-    """For one that holds its values as bytes."""
+    """For a tensor that stores its values in `tensor_content`."""
     shape = from_proto(tensor.tensor_shape) or ()
     return np.frombuffer(tensor.tensor_content, dtype).reshape(shape)
 

@@ -81,7 +81,7 @@ def _fetch(home: Path) -> None:
         with tarfile.open(archive) as tar:
             tar.extraction_filter = getattr(tarfile, "data_filter", None)
             tar.extractall(scratch)
-        with suppress(OSError):  # another process was faster
+        with suppress(OSError):  # another process has installed it meanwhile
             Path(scratch, home.name).rename(home)
 
 

@@ -38,7 +38,7 @@ def read_graph(file: Path) -> bytes:
 def write_with_graph(source: Path, to: Path, graph: bytes) -> None:
     """A copy of the archive, with this graph in it."""
     with _opened(source) as old, to.open("xb") as file:
-        # Weights hardly shrink, so the quickest level does.
+        # Weights hardly compress, so a higher level would only cost time.
         with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as new:
             for member in old.infolist():
                 is_large = member.file_size > zipfile.ZIP64_LIMIT // 2

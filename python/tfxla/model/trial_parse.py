@@ -1,4 +1,4 @@
-"""Parses a large graph once in a child whose memory is capped, before this process dares to.
+"""Parses a large graph first in a child with capped memory, to protect this process.
 
 Two bytes of a file can stand for a message of a hundred, so its size says little.
 """

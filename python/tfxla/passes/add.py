@@ -27,7 +27,7 @@ class Choice:
 
     origin: str
     roots: Callable[[], list[Site]]
-    """Found anew, since passes add nodes."""
+    """A function, so that it also finds the nodes that passes add."""
     free_dimensions: str | None
 
 
@@ -59,7 +59,7 @@ def function_choice(graph: Graph, name: str) -> Choice | None:
 
 
 def releases_for(graph: Graph, target: Release | None = None) -> Sequence[Release]:
-    """All that may come to serve the result."""
+    """The releases that may serve the result: the oldest that can, and each later one."""
     oldest = [it for it in (oldest_release([graph]), target) if it] or RELEASES
     return RELEASES[min(map(RELEASES.index, oldest)) :]
 

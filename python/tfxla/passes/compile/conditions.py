@@ -15,7 +15,7 @@ _RANGES = {"uint8": (-1, 256), "int32": (-(2**31), 2**31), "int64": (-(2**62), 2
 
 
 class Conditions(Builder):
-    """It adds them to a copy of the function that the ops are in."""
+    """Adds the conditions to a copy of the function that the guarded ops are in."""
 
     def __init__(self, copy: Body, flow: Dataflow) -> None:
         super().__init__(copy)

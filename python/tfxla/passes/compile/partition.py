@@ -81,7 +81,7 @@ class Partition:
         return self.policy.is_kept_out(it) or self._scope.also_kept(it)
 
     def _can_be_whole(self, call: Operation) -> bool:
-        """A guard goes inside the function, since Python calls that directly."""
+        """Not if it needs a guard, which must go inside: Python calls the function directly."""
         has_list = "variant" in map(self.policy.flow.type_of, [*call.inputs, *call.outputs])
         is_settled = _is_compiled(call) or self._is_kept(call)
         return not (has_list or is_settled or self.policy.needs_guard(call))

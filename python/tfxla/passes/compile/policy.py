@@ -122,7 +122,7 @@ class Policy:
         return None if is_even else "XLA needs all ways through it to have the same shapes"
 
     def _keeps_its_ranks(self, loop: Operation) -> bool:
-        """A guard then holds each variable to its first shape."""
+        """Equal ranks are enough, since a guard checks that each variable keeps its shape."""
         body = loop.function("body")
         before, after = arguments_of(body), results_of(body)
         pairs = ((before[n].shape, after[n].shape) for n in self.flow.free_variables(loop))

@@ -19,7 +19,7 @@ Region = list[Operation]
 
 
 def is_constant(operation: Operation) -> bool:
-    """Such a node is in no region, and each takes a copy."""
+    """A constant belongs to no region. Each region that uses it gets a copy."""
     return operation.node.op == "Const" and not operation.node.input
 
 

@@ -16,7 +16,7 @@ _Part = str | Body | tuple[Body, str]
 @dataclass(frozen=True)
 class Cost:
     read: float = 0
-    """How many values the ops read. With a loop there is no telling."""
+    """How many values the ops read. Infinite with a loop, whose steps are not known."""
     given: int = 0
     """How many values the constants store. One that fills its shape counts once."""
     stored_bytes: int = 0

@@ -79,7 +79,7 @@ def _value(site: Site) -> int:
 
 
 def _shaping(graph: Graph, region: Sequence[Site]) -> Iterator[Site]:
-    """XLA needs sizes, axes and the like at compile time, and they are never floats."""
+    """The constants behind any result that is not a float. XLA may need those as it compiles."""
     constants, sizes = Constants(graph), defaultdict(list)
     for site in region:
         if site.node.op != "Const" and constants.holds(site.body, site.node.name):

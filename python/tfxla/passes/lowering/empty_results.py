@@ -37,7 +37,7 @@ def shape_empty_results(
         return bool(conv and is_plain and conv.channels != conv.image[-1])
 
     def is_too_late(site: Site) -> bool:
-        """Behind such a convolution, the source had the wrong shape too."""
+        """Whether an earlier convolution spoils the shape, as it did in the source too."""
         earlier = Reach("", site.body.needed_for(data_inputs(site.node))).sites
         return any(map(spoils_the_shape, earlier)) or is_called_too_late(site.body)
 

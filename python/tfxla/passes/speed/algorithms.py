@@ -35,7 +35,7 @@ EXACT = [name for name in ALGORITHMS if name not in (*NARROW, PINNED)]
 
 
 def needs_of(names: Collection[str]) -> tuple[str, ...]:
-    """Of the machine, as `Hardware.features` names it."""
+    """What these algorithms need of the machine, as `Hardware.features` names it."""
     return (ONE_DNN,) * any(name in _WITH_ONE_DNN for name in names) + (BF16,) * (BF16 in names)
 
 

@@ -49,7 +49,7 @@ class Layer:
         return self.finish(self.linear.build())
 
     def ops_up_to(self, end: Value) -> list[Op]:
-        """Those that an algorithm has made for it, but no constants, which may be shared."""
+        """The ops that an algorithm made for this layer, without constants, which may be shared."""
         given = {it.op for it in (self.input, self.residual) if it}
         return [op for op in in_order([end.op], without=given) if op.inputs]
 

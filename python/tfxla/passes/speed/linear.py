@@ -24,7 +24,7 @@ class Linear:
 
     @staticmethod
     def behind(value: Value, flow: Flow) -> "Linear | None":
-        """Only one whose tensors nothing else uses, so that it can be changed."""
+        """The layer that gives this value, if it is safe to change: nothing else uses it."""
         reshapes: list[Value] = []
         while value.kind in RESHAPES and flow.is_private(value):
             reshapes.insert(0, value)
@@ -66,7 +66,7 @@ class Linear:
 
     @property
     def has_groups(self) -> bool:
-        """True too where the graph does not say."""
+        """Also true where the input's depth is not recorded."""
         depth = (self.product.inputs[0].shape or (0,))[-1]
         return self.product.kind != "MatMul" and depth != self.weights.shape[-2]
 

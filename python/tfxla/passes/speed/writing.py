@@ -27,7 +27,7 @@ class Writer:
     """Adds ops to the main graph or to a function."""
 
     def __init__(self, body: Body, ops: Sequence[Op] = ()) -> None:
-        """It knows the main graph's own tensors among `ops`."""
+        """The GIVEN ops among `ops` are in the main graph already, and keep their names."""
         self.body = body
         self.names = {Value(op): op.node.name for op in ops if op.node.op == GIVEN}
 

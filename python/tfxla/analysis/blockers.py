@@ -41,8 +41,7 @@ def strip_remedy(blockers: Iterable[Evidence]) -> str:
     if "XlaCallModule" in ops:
         return (
             "XlaCallModule holds a program for XLA, as jax2tf and Keras on JAX write. Serve the "
-            "model where XLA works, or export it from TensorFlow ops (Keras: KERAS_BACKEND="
-            "tensorflow; JAX up to 0.4.35: native_serialization=False, enable_xla=False)."
+            "model where XLA works, or export a Keras model with KERAS_BACKEND=tensorflow."
         )
     return "Serve the model where XLA works, or export it again without these ops."
 

@@ -190,10 +190,13 @@ class JavaProcess:
             _logger.warning(re.sub(r"[^\n\t -~\xa0-\U0010ffff]", "?", lines))
 
     def _death(self) -> TfxlaError:
+        status = self._child.wait()
+        # After the frame at fault, the JVM's account of a crash has only general advice.
+        log = self.log().partition("# No core dump")[0].partition("# Core dump")[0]
         return TfxlaError(
-            f"The Java process died with status {self._child.wait()}.",
+            f"The Java process died with status {status}.",
             "Run again with --verbose for TensorFlow's own log.",
-            self.log().splitlines()[-8:],
+            [line for line in log.splitlines() if line != "#"][-8:],
         )
 
 

@@ -25,6 +25,12 @@ public final class Lists {
     return items.stream().filter(keep).collect(Collectors.toCollection(ArrayList::new));
   }
 
+  public static <T, R> List<R> flatMap(Collection<T> items, Function<T, Collection<R>> parts) {
+    List<R> joined = new ArrayList<>();
+    items.forEach(item -> joined.addAll(parts.apply(item)));
+    return joined;
+  }
+
   public static <T> List<T> concat(List<T> first, List<T> second) {
     List<T> both = new ArrayList<>(first);
     both.addAll(second);

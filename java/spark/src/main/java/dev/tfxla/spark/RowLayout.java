@@ -27,7 +27,7 @@ final class RowLayout implements Serializable {
     this.resultNames = resultNames;
   }
 
-  /** Those of the columns that are kept. */
+  /** The names by position of the Dataset's own columns. */
   String[] positionalNames() {
     return Arrays.copyOf(result.fieldNames(), result.length() - outputs.length);
   }

@@ -64,29 +64,30 @@ public final class Doctor {
       if (!xla) {
         explain("XLA does not work on " + name, probe);
       }
-      probe
-          .fact("no_root")
-          .ifPresent(
-              why -> explain(name + " cannot take a square root, even without XLA", why, why));
-      boolean hasDied =
-          probe.fact("convolving").isPresent() && !probe.fact("convolved").isPresent();
-      (hasDied ? Optional.of("it ended the process") : probe.fact("no_convolution"))
-          .ifPresent(
-              why ->
-                  report.addProblem(
-                      "no_convolution",
-                      true,
-                      name + " cannot run a convolution: " + why,
-                      "A GPU needs cuDNN for that, in the version that this TensorFlow was built for. --verbose shows TensorFlow's log."));
-      probe
-          .fact("no_product")
-          .ifPresent(
-              why ->
-                  report.addProblem(
-                      "no_product",
-                      true,
-                      name + " cannot multiply matrices: " + why,
-                      "Check the device's libraries. --verbose shows TensorFlow's log."));
+      explainKernels(name, probe);
+    }
+  }
+
+  private void explainKernels(String device, DoctorChild probe) {
+    String noRoot = device + " cannot take a square root, even without XLA";
+    probe.fact("no_root").ifPresent(why -> explain(noRoot, why, why));
+    boolean hasDied = probe.fact("convolving").isPresent() && !probe.fact("convolved").isPresent();
+    Optional<String> why =
+        hasDied ? Optional.of("it ended the process") : probe.fact("no_convolution");
+    if (why.isPresent()) {
+      report.addProblem(
+          "no_convolution",
+          true,
+          device + " cannot run a convolution: " + why.get(),
+          "A GPU needs cuDNN for that, in the version that this TensorFlow was built for."
+              + " --verbose shows TensorFlow's log.");
+    }
+    if (probe.fact("no_product").isPresent()) {
+      report.addProblem(
+          "no_product",
+          true,
+          device + " cannot multiply matrices: " + probe.fact("no_product").get(),
+          "Check the device's libraries. --verbose shows TensorFlow's log.");
     }
   }
 

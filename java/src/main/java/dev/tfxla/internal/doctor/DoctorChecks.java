@@ -90,7 +90,7 @@ public final class DoctorChecks {
     System.exit(1);
   }
 
-  /** Its input is both an image and a filter that is too wide to be run as a matrix product. */
+  /** The input also serves as Conv2D's filter, and is too wide to be run as a matrix product. */
   private static void tryOp(
       String op,
       String device,

@@ -1,6 +1,10 @@
 package dev.tfxla.internal.graph;
 
 import dev.tfxla.internal.Facts;
+import dev.tfxla.internal.tensor.ElementType;
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -9,9 +13,11 @@ import java.util.function.UnaryOperator;
 import java.util.stream.Stream;
 import org.tensorflow.proto.AttrValue;
 import org.tensorflow.proto.DataType;
+import org.tensorflow.proto.FunctionDef;
 import org.tensorflow.proto.NameAttrList;
 import org.tensorflow.proto.NodeDef;
 import org.tensorflow.proto.OpDef;
+import org.tensorflow.proto.TensorProto;
 import org.tensorflow.proto.TensorShapeProto;
 
 /** The attributes that steer XLA, and short ways to read and make attribute values. */
@@ -51,27 +57,44 @@ public final class Attrs {
     return get(node, key).getS().toStringUtf8();
   }
 
-  static List<Long> integers(NodeDef node, String key) {
+  public static List<Long> integers(NodeDef node, String key) {
     return get(node, key).getList().getIList();
+  }
+
+  /** The numbers that a tensor stores. The last one stands for the rest, and none means zeros. */
+  public static List<Number> stored(TensorProto tensor, DataType dataType) {
+    ElementType type = ElementType.of(dataType);
+    List<Number> values = new ArrayList<>(tensor.getFloatValList());
+    values.addAll(tensor.getDoubleValList());
+    values.addAll(tensor.getIntValList());
+    values.addAll(tensor.getInt64ValList());
+    tensor.getBoolValList().forEach(truth -> values.add(truth ? 1 : 0));
+    for (int bits : tensor.getHalfValList()) {
+      values.add(type.read(ElementType.wrap(new byte[Long.BYTES]).putShort(0, (short) bits)));
+    }
+    ByteBuffer packed =
+        tensor.getTensorContent().asReadOnlyByteBuffer().order(ByteOrder.LITTLE_ENDIAN);
+    while (packed.remaining() >= type.width) {
+      values.add(type.read(packed));
+    }
+    return values;
   }
 
   /** The node, with each of its references to a function changed. */
   public static NodeDef.Builder withReferences(
       NodeDef node, Consumer<NameAttrList.Builder> change) {
     NodeDef.Builder copy = node.toBuilder();
-    node.getAttrMap()
-        .forEach(
-            (key, value) -> {
-              if (value.hasFunc()) {
-                AttrValue.Builder changed = value.toBuilder();
-                change.accept(changed.getFuncBuilder());
-                copy.putAttr(key, changed.build());
-              } else if (value.getList().getFuncCount() > 0) {
-                AttrValue.Builder changed = value.toBuilder();
-                changed.getListBuilder().getFuncBuilderList().forEach(change);
-                copy.putAttr(key, changed.build());
-              }
-            });
+    for (Map.Entry<String, AttrValue> attr : node.getAttrMap().entrySet()) {
+      if (attr.getValue().hasFunc()) {
+        AttrValue.Builder changed = attr.getValue().toBuilder();
+        change.accept(changed.getFuncBuilder());
+        copy.putAttr(attr.getKey(), changed.build());
+      } else if (attr.getValue().getList().getFuncCount() > 0) {
+        AttrValue.Builder changed = attr.getValue().toBuilder();
+        changed.getListBuilder().getFuncBuilderList().forEach(change);
+        copy.putAttr(attr.getKey(), changed.build());
+      }
+    }
     return copy;
   }
 
@@ -81,7 +104,15 @@ public final class Attrs {
         .setOp(rename.apply(node.getOp()));
   }
 
-  static Stream<NameAttrList> references(NodeDef node) {
+  /** The function under its new name, calling the others by theirs. */
+  public static FunctionDef renamed(FunctionDef function, UnaryOperator<String> rename) {
+    FunctionDef.Builder copy = function.toBuilder().clearNodeDef();
+    copy.getSignatureBuilder().setName(rename.apply(function.getSignature().getName()));
+    function.getNodeDefList().forEach(node -> copy.addNodeDef(retargeted(node, rename)));
+    return copy.build();
+  }
+
+  public static Stream<NameAttrList> references(NodeDef node) {
     return node.getAttrMap().values().stream()
         .flatMap(v -> v.hasFunc() ? Stream.of(v.getFunc()) : v.getList().getFuncList().stream());
   }

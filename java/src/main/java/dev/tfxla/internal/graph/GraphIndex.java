@@ -5,7 +5,6 @@ import dev.tfxla.internal.Lists;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Collection;
-import java.util.Collections;
 import java.util.Deque;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
@@ -15,6 +14,7 @@ import java.util.Objects;
 import java.util.Set;
 import java.util.function.Function;
 import java.util.function.Predicate;
+import java.util.function.UnaryOperator;
 import org.tensorflow.proto.FunctionDef;
 import org.tensorflow.proto.GraphDef;
 import org.tensorflow.proto.NodeDef;
@@ -92,34 +92,18 @@ public final class GraphIndex {
 
   /** The nodes of the main graph that a call of this signature runs. */
   public List<NodeDef> nodesOf(SignatureDef signature) {
-    Map<String, NodeDef> unseen = byName(graph.getNodeList());
-    nodeNames(signature.getInputsMap().values()).forEach(unseen::remove);
-    List<NodeDef> nodes = new ArrayList<>();
-    Deque<String> pending = new ArrayDeque<>(nodeNames(signature.getOutputsMap().values()));
-    while (!pending.isEmpty()) {
-      NodeDef node = unseen.remove(pending.remove());
-      if (node != null) {
-        nodes.add(node);
-        node.getInputList().forEach(input -> pending.add(nodeName(input)));
-      }
-    }
-    return nodes;
+    SignatureDef plain = Components.flattened(signature);
+    Map<String, NodeDef> nodes = byName(graph.getNodeList());
+    plain.getInputsMap().values().forEach(fed -> nodes.remove(nodeName(fed.getName())));
+    List<String> fetched = Lists.map(plain.getOutputsMap().values(), TensorInfo::getName);
+    return Lists.map(neededFor(fetched, nodes), nodes::get);
   }
 
-  private static List<String> nodeNames(Collection<TensorInfo> tensors) {
-    List<String> names = new ArrayList<>();
-    for (TensorInfo tensor : tensors) {
-      TensorInfo.CooSparse sparse = tensor.getCooSparse();
-      Collections.addAll(
-          names,
-          tensor.getName(),
-          sparse.getValuesTensorName(),
-          sparse.getIndicesTensorName(),
-          sparse.getDenseShapeTensorName());
-      names.addAll(nodeNames(tensor.getCompositeTensor().getComponentsList()));
-    }
-    names.replaceAll(GraphIndex::nodeName);
-    return names;
+  /** The names of those of {@code nodes} that must run before these references are ready. */
+  public static Set<String> neededFor(List<String> references, Map<String, NodeDef> nodes) {
+    UnaryOperator<List<String>> makers =
+        all -> Lists.filter(Lists.map(all, GraphIndex::nodeName), nodes::containsKey);
+    return Walk.from(makers.apply(references), it -> makers.apply(nodes.get(it).getInputList()));
   }
 
   /** What a call of this signature runs. */
@@ -160,11 +144,9 @@ public final class GraphIndex {
     graph.getNodeList().forEach(node -> changed.addNode(change.apply(new Site(null, node))));
     for (int i = 0; i < graph.getLibrary().getFunctionCount(); i++) {
       FunctionDef function = graph.getLibrary().getFunction(i);
-      FunctionDef.Builder copy = function.toBuilder().clearNodeDef();
-      function
-          .getNodeDefList()
-          .forEach(node -> copy.addNodeDef(change.apply(new Site(function, node))));
-      changed.getLibraryBuilder().setFunction(i, copy);
+      List<NodeDef> nodes =
+          Lists.map(function.getNodeDefList(), node -> change.apply(new Site(function, node)));
+      changed.getLibraryBuilder().getFunctionBuilder(i).clearNodeDef().addAllNodeDef(nodes);
     }
     return new GraphIndex(changed.build());
   }

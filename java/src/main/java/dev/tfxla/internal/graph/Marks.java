@@ -47,7 +47,7 @@ public final class Marks {
     return Attrs.isTrue(node.getAttrMap(), Attrs.MUST_COMPILE);
   }
 
-  /** Whether {@code tfxla-rewrite} or {@code tfxla tune} is who marks a function of this name. */
+  /** Whether {@code tfxla-rewrite} or {@code tfxla tune} made and marked this function. */
   public static boolean isOurs(String function) {
     return Facts.of("compiled_by_tfxla").stream()
         .anyMatch(stem -> function.startsWith("__inference_" + stem + "_"));
@@ -80,7 +80,7 @@ public final class Marks {
     return isXlaOnly(node.getOp()) && !index.isFunction(node.getOp());
   }
 
-  /** A cure's branch goes back to the original op, which needs no XLA. Few graphs have one. */
+  /** Makes each cure's branch always take the original op, which needs no XLA. */
   public static GraphIndex withoutShortcuts(GraphIndex index) {
     return index.runnableSites(Marks::isShortcut).isEmpty()
         ? index

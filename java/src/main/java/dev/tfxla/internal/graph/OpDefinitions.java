@@ -8,6 +8,7 @@ import java.util.Map;
 import org.tensorflow.TensorFlow;
 import org.tensorflow.proto.AttrValue;
 import org.tensorflow.proto.DataType;
+import org.tensorflow.proto.FunctionDef;
 import org.tensorflow.proto.GraphDef;
 import org.tensorflow.proto.NodeDef;
 import org.tensorflow.proto.OpDef;
@@ -20,14 +21,12 @@ public final class OpDefinitions {
   private boolean isFresh;
 
   public OpDefinitions(GraphDef graph) {
-    graph.getLibrary().getFunctionList().forEach(it -> define(it.getSignature()));
+    for (FunctionDef function : graph.getLibrary().getFunctionList()) {
+      functions.put(function.getSignature().getName(), function.getSignature());
+    }
   }
 
-  private void define(OpDef function) {
-    functions.put(function.getName(), function);
-  }
-
-  /** One without inputs or outputs, if the op is not known. */
+  /** An op that is not known gets a definition without inputs or outputs. */
   public OpDef of(String op) {
     if (functions.containsKey(op)) {
       return functions.get(op);

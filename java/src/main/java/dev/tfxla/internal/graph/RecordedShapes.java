@@ -1,21 +1,16 @@
 package dev.tfxla.internal.graph;
 
-import dev.tfxla.internal.tensor.ElementType;
-import java.nio.ByteBuffer;
 import java.util.IdentityHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
-import java.util.stream.LongStream;
 import org.tensorflow.proto.AttrValue;
-import org.tensorflow.proto.DataType;
 import org.tensorflow.proto.FunctionDef;
 import org.tensorflow.proto.GraphDef;
 import org.tensorflow.proto.NodeDef;
-import org.tensorflow.proto.TensorProto;
 import org.tensorflow.proto.TensorShapeProto;
 
-/** The static shapes and axes in a graph. A function of null stands for the main graph. */
+/** The static shapes in a graph. A function of null stands for the main graph. */
 public final class RecordedShapes {
 
   private final GraphDef graph;
@@ -43,24 +38,6 @@ public final class RecordedShapes {
     return shapes.size() == 1 || (firstOutput && !shapes.isEmpty())
         ? Optional.of(shapes.get(0))
         : Optional.empty();
-  }
-
-  /** The values that a constant stores, or none if this is something else. */
-  public static long[] integers(NodeDef node) {
-    if (node == null || !node.getOp().equals("Const")) {
-      return new long[0];
-    }
-    TensorProto tensor = Attrs.get(node, "value").getTensor();
-    ElementType type =
-        tensor.getDtype() == DataType.DT_INT64 ? ElementType.INT64 : ElementType.INT32;
-    LongStream.Builder values = LongStream.builder();
-    tensor.getIntValList().forEach(values::add);
-    tensor.getInt64ValList().forEach(values::add);
-    ByteBuffer packed = ElementType.wrap(tensor.getTensorContent().toByteArray());
-    while (packed.remaining() >= type.width) {
-      values.add(type.read(packed).longValue());
-    }
-    return values.build().toArray();
   }
 
   private static AttrValue argument(FunctionDef function, String name) {

@@ -35,9 +35,13 @@ public final class SideEffects {
     return Facts.of("random").contains(node.getOp());
   }
 
+  public static boolean isSeeded(NodeDef node) {
+    return Attrs.get(node, "seed").getI() != 0 || Attrs.get(node, "seed2").getI() != 0;
+  }
+
   public static boolean leavesState(NodeDef node) {
     return drawsAtRandom(node)
-        ? Attrs.get(node, "seed").getI() != 0 || Attrs.get(node, "seed2").getI() != 0
+        ? isSeeded(node)
         : !HARMLESS.contains(node.getOp()) && !CustomOps.sourceOf(node.getOp()).isPresent();
   }
 }

@@ -35,29 +35,23 @@ public final class Tolerance {
   private final double maxError;
 
   public Tolerance(List<Site> sites, boolean onGpu, double maxError) {
-    this(
-        EnumSet.noneOf(DataType.class),
-        onGpu,
-        onGpu && sites.stream().anyMatch(Tolerance::multipliesFloats),
-        OptionalDouble.empty(),
-        maxError);
+    this.computedIn = EnumSet.noneOf(DataType.class);
+    this.onGpu = onGpu;
+    this.usesTf32 = onGpu && sites.stream().anyMatch(Tolerance::multipliesFloats);
+    this.chosen = OptionalDouble.empty();
+    this.maxError = maxError;
     for (Site site : sites) {
       site.node.getAttrMap().values().stream().map(AttrValue::getType).forEach(computedIn::add);
     }
     computedIn.retainAll(EnumSet.of(DataType.DT_HALF, DataType.DT_BFLOAT16, DataType.DT_FLOAT));
   }
 
-  private Tolerance(
-      Set<DataType> computedIn,
-      boolean onGpu,
-      boolean usesTf32,
-      OptionalDouble chosen,
-      double maxError) {
-    this.computedIn = computedIn;
-    this.onGpu = onGpu;
-    this.usesTf32 = usesTf32;
+  private Tolerance(Tolerance like, OptionalDouble chosen) {
+    this.computedIn = like.computedIn;
+    this.onGpu = like.onGpu;
+    this.usesTf32 = like.usesTf32;
     this.chosen = chosen;
-    this.maxError = maxError;
+    this.maxError = like.maxError;
   }
 
   private static boolean multipliesFloats(Site site) {
@@ -68,10 +62,10 @@ public final class Tolerance {
 
   /** With the caller's relative tolerance, if there is one. */
   public Tolerance or(OptionalDouble relative) {
-    return new Tolerance(computedIn, onGpu, usesTf32, relative, maxError);
+    return new Tolerance(this, relative);
   }
 
-  /** The usual one, in place of one that accepts any difference. */
+  /** This tolerance, or the default one if this accepts any difference. */
   public Tolerance bounded() {
     return chosen.orElse(0) == Double.POSITIVE_INFINITY ? or(OptionalDouble.empty()) : this;
   }
@@ -156,7 +150,7 @@ public final class Tolerance {
     return Math.sqrt(gaps) / Math.max(Math.sqrt(sizes), least);
   }
 
-  /** The largest, in proportion to the value or to the median value, whichever is larger. */
+  /** The largest gap, relative to its value or to the median value, whichever is larger. */
   private static double difference(double[] expected, double[] actual, double absolute) {
     double[] sizes =
         Arrays.stream(expected)

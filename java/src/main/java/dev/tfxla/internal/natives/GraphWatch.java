@@ -13,7 +13,7 @@ final class GraphWatch implements AutoCloseable {
   private final Object reference;
   private final TF_Graph handle;
 
-  /** It holds the cursor, which so belongs to no caller's PointerScope. */
+  /** The cursor lives here, so that no caller's PointerScope can free it. */
   private final ByteBuffer memory = ByteBuffer.allocateDirect(Long.BYTES);
 
   private final SizeTPointer cursor = new SizeTPointer(new Pointer(memory));

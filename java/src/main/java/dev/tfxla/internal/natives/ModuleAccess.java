@@ -10,7 +10,7 @@ final class ModuleAccess {
 
   private ModuleAccess() {}
 
-  /** Only 0.5 hides it. */
+  /** Only TensorFlow Java 0.5 hides the C API from other modules. */
   static void requireCApi() {
     require(false);
   }

@@ -112,7 +112,7 @@ public final class NativeGraph {
     }
   }
 
-  /** An import refuses any other. An op that uses a variable is placed with it all the same. */
+  /** An import refuses colocation with older ops. A variable's users are placed with it anyway. */
   private static NodeDef colocatedOnlyWith(Set<String> names, NodeDef node) {
     if (!node.containsAttr(COLOCATION)) {
       return node;

@@ -38,7 +38,7 @@ public final class NativeTensor implements AutoCloseable {
     return new NativeTensor((TF_Tensor) Reflection.attempt(() -> HANDLE.invoke(raw)), false);
   }
 
-  /** For numbers. */
+  /** Not for strings, whose elements point to other memory. */
   public static NativeTensor copyOf(DataType type, long[] shape, byte[] bytes) {
     TF_Tensor handle = TF_AllocateTensor(type.getNumber(), shape, shape.length, bytes.length);
     if (bytes.length > 0) {

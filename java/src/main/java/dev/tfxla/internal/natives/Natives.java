@@ -31,7 +31,8 @@ public final class Natives {
     long cap = Pointer.maxPhysicalBytes();
     if (cap > 0 && Pointer.physicalBytes() > cap / 2) {
       Log.warning(
-          "JavaCPP throws OutOfMemoryError once this process takes %d MB, and it is near that. Start the JVM with -D%s=0.",
+          "JavaCPP throws OutOfMemoryError once this process takes %d MB, and it is near that."
+              + " Start the JVM with -D%s=0.",
           cap >> 20, MEMORY_CAP);
     }
   }
@@ -60,16 +61,13 @@ public final class Natives {
 
   /** Whether one line, such as 1.10, came after another. False if either is no line. */
   public static boolean isAfter(String line, String other) {
-    if (!(line + " " + other).matches("\\d{1,4}\\.\\d{1,4} \\d{1,4}\\.\\d{1,4}")) {
-      return false;
-    }
-    return rank(line) > rank(other);
+    String form = "\\d{1,4}\\.\\d{1,4}";
+    return line.matches(form) && other.matches(form) && rank(line) > rank(other);
   }
 
   private static int rank(String line) {
-    int dot = line.indexOf('.');
-    return Integer.parseInt(line.substring(0, dot)) * 10_000
-        + Integer.parseInt(line.substring(dot + 1));
+    String[] parts = line.split("\\.", -1);
+    return Integer.parseInt(parts[0]) * 10_000 + Integer.parseInt(parts[1]);
   }
 
   public static boolean areLoaded() {

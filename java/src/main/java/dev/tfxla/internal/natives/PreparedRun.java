@@ -70,7 +70,8 @@ public final class PreparedRun {
       return NativeTensor.borrow(tensor).dataType() == DataType.DT_UINT8;
     } catch (RuntimeException | LinkageError e) {
       Log.info(
-          "Calls go through Session.Runner, which is slower, since this TensorFlow Java differs from those that tfxla knows: %s",
+          "Calls go through Session.Runner, which is slower, since this TensorFlow Java differs"
+              + " from those that tfxla knows: %s",
           e);
       return false;
     }
@@ -86,13 +87,11 @@ public final class PreparedRun {
       List<Output<?>> fetches,
       List<Operation> targets) {
     Function<Output<?>, String> nameOf = output -> output.op().name() + ":" + output.index();
-    List<TF_Tensor> outputs =
-        new PreparedRun(session, Lists.map(fed.keySet(), nameOf), Lists.map(fetches, nameOf))
-            .run(
-                new ArrayList<>(fed.values()),
-                Lists.map(
-                    targets, it -> NativeGraph.operation(NativeGraph.of(session), it.name())));
-    return Lists.map(outputs, TF_Tensor::withDeallocator);
+    PreparedRun run =
+        new PreparedRun(session, Lists.map(fed.keySet(), nameOf), Lists.map(fetches, nameOf));
+    Graph graph = NativeGraph.of(session);
+    List<TF_Operation> ops = Lists.map(targets, it -> NativeGraph.operation(graph, it.name()));
+    return Lists.map(run.run(new ArrayList<>(fed.values()), ops), TF_Tensor::withDeallocator);
   }
 
   /** The caller closes the inputs and the outputs. */
@@ -145,7 +144,7 @@ public final class PreparedRun {
     /** Whether each exists and is no variable, which a Runner would read. */
     final boolean arePlain;
 
-    /** It holds the array, which so belongs to no caller's PointerScope. */
+    /** The array lives here, so that no caller's PointerScope can free it. */
     private final ByteBuffer memory;
 
     Endpoints(Graph graph, List<String> names) {

@@ -7,11 +7,9 @@ import dev.tfxla.internal.graph.GraphIndex;
 import dev.tfxla.internal.graph.GraphIndex.Site;
 import dev.tfxla.internal.graph.Marks;
 import dev.tfxla.internal.graph.OpDefinitions;
-import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
-import java.util.Deque;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.IdentityHashMap;
@@ -23,6 +21,7 @@ import java.util.Set;
 import java.util.function.Function;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
+import org.tensorflow.proto.DataType;
 import org.tensorflow.proto.FunctionDef;
 import org.tensorflow.proto.NodeDef;
 import org.tensorflow.proto.OpDef;
@@ -90,15 +89,11 @@ public final class Body {
   /** The nodes of a function that TensorFlow prunes, since no result or stateful op needs them. */
   public Set<String> deadNodes() {
     Set<String> dead = new HashSet<>(isFunction() ? nodes.keySet() : Collections.emptySet());
-    Deque<String> needed = new ArrayDeque<>(function.getRetMap().values());
-    needed.addAll(function.getControlRetMap().values());
-    needed.addAll(Lists.filter(dead, it -> definitions.of(nodes.get(it).getOp()).getIsStateful()));
-    while (!needed.isEmpty()) {
-      String name = GraphIndex.nodeName(needed.remove());
-      if (dead.remove(name)) {
-        needed.addAll(nodes.get(name).getInputList());
-      }
-    }
+    List<String> roots =
+        Lists.filter(dead, it -> definitions.of(nodes.get(it).getOp()).getIsStateful());
+    roots.addAll(function.getRetMap().values());
+    roots.addAll(function.getControlRetMap().values());
+    dead.removeAll(GraphIndex.neededFor(roots, nodes));
     return dead;
   }
 
@@ -113,17 +108,15 @@ public final class Body {
 
   List<Value> outputsOf(NodeDef node) {
     List<Value> outputs = new ArrayList<>();
-    definitions
-        .outputs(node)
-        .forEach(
-            (name, type) -> {
-              int position = outputs.size();
-              outputs.add(
-                  values.computeIfAbsent(
-                      node.getName() + ":" + (isFunction() ? name : position),
-                      reference ->
-                          Value.output(reference, node, name, position, type, this::value)));
-            });
+    for (Map.Entry<String, DataType> output : definitions.outputs(node).entrySet()) {
+      int position = outputs.size();
+      String reference = node.getName() + ":" + (isFunction() ? output.getKey() : position);
+      String name = GraphIndex.nodeName(output.getKey());
+      outputs.add(
+          values.computeIfAbsent(
+              reference,
+              it -> new Value(it, output.getValue(), node, name, position, this::value)));
+    }
     return outputs;
   }
 
@@ -167,6 +160,10 @@ public final class Body {
       return Attrs.isTrue(node.getAttrMap(), key);
     }
 
+    public boolean hasBit(String mask, int bit) {
+      return ((integer(mask) >> bit) & 1) == 1;
+    }
+
     public boolean isLoop() {
       return op().endsWith("While") && Facts.of("control_flow").contains(op());
     }
@@ -180,7 +177,7 @@ public final class Body {
       return isCall && (Marks.isCompiledCall(node) || Marks.isOurs(node));
     }
 
-    /** Such a node is in no region, and each takes a copy. */
+    /** A constant belongs to no region. Each region that uses it gets a copy. */
     public boolean isConstant() {
       return op().equals("Const") && node.getInputCount() == 0;
     }
@@ -223,13 +220,13 @@ public final class Body {
     }
 
     private List<FunctionDef> functions(GraphIndex index) {
-      List<String> keys =
-          Arrays.asList("body", "cond", "f", "then_branch", "else_branch", "branches");
       NodeDef.Builder one = NodeDef.newBuilder().setOp(op());
       List<FunctionDef> found = index.callees(one.build());
-      for (String key :
-          GraphIndex.isCallOp(op()) || isLoop() || isBranch() ? keys : keys.subList(0, 0)) {
-        found.addAll(index.callees(one.putAttr("f", Attrs.get(node, key)).build()));
+      if (GraphIndex.isCallOp(op()) || isLoop() || isBranch()) {
+        for (String key :
+            Arrays.asList("body", "cond", "f", "then_branch", "else_branch", "branches")) {
+          found.addAll(index.callees(one.putAttr("f", Attrs.get(node, key)).build()));
+        }
       }
       return found;
     }

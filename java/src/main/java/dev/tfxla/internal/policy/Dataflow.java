@@ -3,6 +3,7 @@ package dev.tfxla.internal.policy;
 import dev.tfxla.internal.Lists;
 import dev.tfxla.internal.graph.Attrs;
 import dev.tfxla.internal.graph.GraphIndex;
+import dev.tfxla.internal.graph.Walk;
 import dev.tfxla.internal.policy.Body.Operation;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
@@ -172,7 +173,7 @@ final class Dataflow {
     }
   }
 
-  /** As a product with a mask has the shape of the other factor. */
+  /** Whether an input of fixed size sets the shape, as the other factor does for a mask. */
   private static boolean isSizedByAnother(Operation user) {
     List<Value> deciding = user.inputsWith("shaped_by");
     if (deciding.isEmpty()
@@ -214,13 +215,8 @@ final class Dataflow {
   }
 
   private void findLoops() {
-    Deque<Body> pending = new ArrayDeque<>();
-    everything.stream().filter(Operation::isLoop).forEach(it -> pending.addAll(it.entered));
-    while (!pending.isEmpty()) {
-      Body body = pending.remove();
-      if (inLoops.add(body)) {
-        body.operations.values().forEach(it -> pending.addAll(it.entered));
-      }
-    }
+    List<Body> loops = Lists.flatMap(Lists.filter(everything, Operation::isLoop), it -> it.entered);
+    inLoops.addAll(
+        Walk.from(loops, body -> Lists.flatMap(body.operations.values(), it -> it.entered)));
   }
 }

@@ -2,9 +2,11 @@ package dev.tfxla.internal.policy;
 
 import dev.tfxla.internal.Lists;
 import dev.tfxla.internal.graph.GraphIndex;
+import dev.tfxla.internal.graph.Walk;
 import dev.tfxla.internal.policy.Body.Operation;
 import java.util.ArrayList;
 import java.util.Collection;
+import java.util.Collections;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -73,7 +75,7 @@ public final class Partition {
         || policy.flow.everything.stream().anyMatch(Operation::isCompiled);
   }
 
-  /** The ops that are why anything runs outside XLA. */
+  /** The ops that keep themselves, and perhaps their callers, out of XLA. */
   public List<Operation> kept() {
     return Lists.filter(
         behind(outside),
@@ -84,7 +86,7 @@ public final class Partition {
                 && (it.entered.isEmpty() ? policy.isKeptOut(it) : !policy.canBeWhole(it)));
   }
 
-  /** A guard goes inside the function, as the Python tool must put it. */
+  /** A call that needs a guard is divided, since the Python tool can guard only inside it. */
   private boolean canBeWhole(Operation call) {
     return Lists.concat(call.inputs, call.outputs).stream()
             .noneMatch(it -> it.type == DataType.DT_VARIANT)
@@ -105,16 +107,12 @@ public final class Partition {
 
   /** These, and what they run outside the calls that are compiled already. */
   public static List<Operation> behind(Collection<Operation> start) {
-    List<Operation> found = new ArrayList<>(start);
-    Set<Operation> listed = new HashSet<>(start);
-    Set<Body> seen = new HashSet<>();
-    for (int i = 0; i < found.size(); i++) {
-      for (Body body : found.get(i).isCompiled() ? new ArrayList<Body>() : found.get(i).entered) {
-        if (seen.add(body)) {
-          found.addAll(Lists.filter(body.operations.values(), listed::add));
-        }
-      }
-    }
-    return found;
+    return new ArrayList<>(Walk.from(start, Partition::runBy));
+  }
+
+  private static List<Operation> runBy(Operation it) {
+    return it.isCompiled()
+        ? Collections.emptyList()
+        : Lists.flatMap(it.entered, body -> body.operations.values());
   }
 }

@@ -33,7 +33,7 @@ public final class Policy {
   /** Grappler fuses a loop's Relu, and so drops NaN, only if the loop's function is inlined. */
   public final Predicate<Body> fusesInALoop = new AnyOperation(this::isFusedInALoop, false);
 
-  /** They stay out, and must be left for Grappler to fuse. */
+  /** The ops that stay out of XLA, so that Grappler can fuse them into one layer. */
   public final Set<Operation> fusedLayers = new HashSet<>();
 
   final Dataflow flow;
@@ -107,7 +107,7 @@ public final class Policy {
         : it.entered.stream().anyMatch(holdsWork);
   }
 
-  /** For a call, a loop or a branch, whatever is inside it. */
+  /** Whether a call, loop or branch could be compiled whole, if all the ops inside it can. */
   boolean canBeWhole(Operation it) {
     boolean returnsVariable =
         !it.isLoop() && it.outputs.stream().anyMatch(out -> out.type == DataType.DT_RESOURCE);
@@ -150,7 +150,7 @@ public final class Policy {
         && !(it.has("rounds") && !rule.test.equals("exact") && feedsStep);
   }
 
-  /** A guard then holds each variable to its first shape. */
+  /** Whether each variable keeps its rank, so that a guard can hold it to its first shape. */
   private static boolean keepsItsRanks(Operation loop) {
     Body body = loop.entered.get(0);
     return loop.freeVariables().stream()

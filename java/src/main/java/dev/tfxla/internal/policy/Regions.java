@@ -3,11 +3,10 @@ package dev.tfxla.internal.policy;
 import dev.tfxla.internal.Lists;
 import dev.tfxla.internal.graph.GraphIndex;
 import dev.tfxla.internal.graph.Marks;
+import dev.tfxla.internal.graph.Walk;
 import dev.tfxla.internal.policy.Body.Operation;
-import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Collections;
-import java.util.Deque;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
@@ -40,7 +39,7 @@ final class Regions {
     this.policy = policy;
     this.kept = new HashSet<>(Lists.filter(body.operations.values(), isKept));
     List<NodeDef> nodes = new ArrayList<>();
-    Set<String> dead = body.deadNodes(); // which a part would run, and perhaps fail on
+    Set<String> dead = body.deadNodes(); // a part would run these, and might fail on them
     for (Operation it :
         Lists.filter(body.operations.values(), each -> !dead.contains(each.node.getName()))) {
       // A loop of Switch and Merge ops is a cycle, which ends at a node that is kept out.
@@ -100,7 +99,7 @@ final class Regions {
   /** Compiled code takes no string or list, and gives none of those nor a resource. */
   private boolean keepWhatCannotCross() {
     Map<Operation, List<Operation>> neighbours = new HashMap<>();
-    Deque<Operation> pending = new ArrayDeque<>();
+    List<Operation> pending = new ArrayList<>();
     for (Value result : Lists.filter(body.results, it -> isOpaque(it) || it.isHandle())) {
       policy.flow.makerOf(result).ifPresent(pending::add);
     }
@@ -120,16 +119,7 @@ final class Regions {
         }
       }
     }
-    boolean changed = false;
-    Set<Operation> seen = new HashSet<>();
-    while (!pending.isEmpty()) {
-      Operation it = pending.remove();
-      if (seen.add(it)) {
-        changed |= regionOf.containsKey(it) && kept.add(it);
-        pending.addAll(neighbours.getOrDefault(it, Collections.emptyList()));
-      }
-    }
-    return changed;
+    return kept.addAll(Lists.filter(Walk.along(pending, neighbours), regionOf::containsKey));
   }
 
   private static boolean isOpaque(Value value) {

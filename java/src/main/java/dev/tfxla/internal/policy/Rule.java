@@ -37,7 +37,7 @@ public final class Rule {
   /** The positions of the inputs that a guard reads. */
   public final List<Integer> tested;
 
-  /** Each with what follows its colon. */
+  /** Each trait's argument, such as "1,2" for {@code sizes:1,2}. */
   final Map<String, String> traits = new HashMap<>();
 
   private final String when;

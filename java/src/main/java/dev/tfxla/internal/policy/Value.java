@@ -3,10 +3,6 @@ package dev.tfxla.internal.policy;
 import dev.tfxla.internal.Facts;
 import dev.tfxla.internal.Lists;
 import dev.tfxla.internal.graph.Attrs;
-import dev.tfxla.internal.graph.GraphIndex;
-import dev.tfxla.internal.graph.RecordedShapes;
-import java.nio.ByteBuffer;
-import java.nio.ByteOrder;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
@@ -17,8 +13,6 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.function.Function;
 import java.util.function.Predicate;
-import java.util.function.Supplier;
-import java.util.stream.Collectors;
 import org.tensorflow.proto.AttrValue;
 import org.tensorflow.proto.DataType;
 import org.tensorflow.proto.FunctionDef;
@@ -44,8 +38,8 @@ public final class Value {
   /** {@code DT_INVALID} if it cannot be told. */
   public final DataType type;
 
-  /** The empty node for a function's argument. */
-  final NodeDef producer;
+  /** For a function's argument, a node that has its attributes and no op. */
+  private final NodeDef producer;
 
   /** What the op's definition calls this output. */
   final String outputName;
@@ -57,55 +51,35 @@ public final class Value {
 
   final List<Value> handedFrom = new ArrayList<>();
 
-  private final Supplier<Optional<Value>> firstInput;
+  private final Function<String, Value> resolve;
   private final AttrValue recorded;
   private final int position;
 
-  private Value(
+  /** {@code resolve} finds the producer's inputs. */
+  Value(
       String reference,
+      DataType type,
       NodeDef producer,
       String outputName,
-      DataType type,
-      AttrValue recorded,
       int position,
-      Supplier<Optional<Value>> firstInput) {
-    this.firstInput = firstInput;
+      Function<String, Value> resolve) {
     this.reference = reference;
+    this.type = type;
     this.producer = producer;
     this.outputName = outputName;
-    this.type = type;
-    this.recorded = recorded;
     this.position = position;
+    this.resolve = resolve;
+    this.recorded = Attrs.get(producer, Attrs.SHAPES);
   }
 
   static Value argument(OpDef.ArgDef argument, FunctionDef.ArgAttrs attrs) {
-    AttrValue recorded = attrs.getAttrOrDefault(Attrs.SHAPES, AttrValue.getDefaultInstance());
-    NodeDef none = NodeDef.getDefaultInstance();
-    return new Value(
-        argument.getName(), none, "", argument.getType(), recorded, 0, Optional::empty);
-  }
-
-  static Value output(
-      String reference,
-      NodeDef node,
-      String name,
-      int position,
-      DataType type,
-      Function<String, Value> resolve) {
-    String bare = GraphIndex.nodeName(name);
-    return new Value(
-        reference,
-        node,
-        bare,
-        type,
-        Attrs.get(node, Attrs.SHAPES),
-        position,
-        () -> node.getInputList().stream().findFirst().map(resolve));
+    NodeDef producer = NodeDef.newBuilder().putAllAttr(attrs.getAttrMap()).build();
+    return new Value(argument.getName(), argument.getType(), producer, "", 0, Value::unknown);
   }
 
   static Value unknown(String reference) {
-    return output(
-        reference, NodeDef.getDefaultInstance(), "", 0, DataType.DT_INVALID, Value::unknown);
+    NodeDef none = NodeDef.getDefaultInstance();
+    return new Value(reference, DataType.DT_INVALID, none, "", 0, Value::unknown);
   }
 
   /** As the exporter recorded it, with {@link #UNKNOWN} for a free axis. */
@@ -123,7 +97,7 @@ public final class Value {
         : Optional.empty();
   }
 
-  /** That of an axis, which may count from the end, or {@link #UNKNOWN}. */
+  /** The size of an axis, or {@link #UNKNOWN}. A negative axis counts from the end. */
   public long size(long axis) {
     List<Long> shape = shape().orElse(Collections.emptyList());
     long at = axis < 0 ? axis + shape.size() : axis;
@@ -159,16 +133,13 @@ public final class Value {
     return producer.getOp();
   }
 
-  /** The values of a constant. One that fills its shape may stand only once. */
+  /** The values of an integer constant. A value that fills the whole shape may appear only once. */
   Optional<List<Long>> integers() {
     Value source = source();
     if (!source.op().equals("Const") || (type != DataType.DT_INT32 && type != DataType.DT_INT64)) {
       return Optional.empty();
     }
-    List<Long> values =
-        Arrays.stream(RecordedShapes.integers(source.producer))
-            .boxed()
-            .collect(Collectors.toList());
+    List<Long> values = Lists.map(Attrs.stored(source.constant(), type), Number::longValue);
     boolean isZero = values.isEmpty() && !source.shape().orElse(values).contains(0L);
     return Optional.of(isZero ? Collections.singletonList(0L) : values);
   }
@@ -179,17 +150,12 @@ public final class Value {
 
   /** The magnitude of a float32 or float64 constant that stores one value, and otherwise 0. */
   double magnitude() {
-    TensorProto tensor = constant();
-    ByteBuffer packed =
-        tensor.getTensorContent().asReadOnlyByteBuffer().order(ByteOrder.LITTLE_ENDIAN);
-    if (type == DataType.DT_FLOAT && packed.remaining() == Float.BYTES) {
-      return Math.abs(packed.getFloat());
-    } else if (type == DataType.DT_DOUBLE && packed.remaining() == Double.BYTES) {
-      return Math.abs(packed.getDouble());
-    } else if (tensor.getFloatValCount() == 1) {
-      return Math.abs(tensor.getFloatVal(0));
+    boolean isWide = type == DataType.DT_FLOAT || type == DataType.DT_DOUBLE;
+    if (!isWide || constant().getTensorContent().size() > Double.BYTES) {
+      return 0;
     }
-    return tensor.getDoubleValCount() == 1 ? Math.abs(tensor.getDoubleVal(0)) : 0;
+    List<Number> stored = Attrs.stored(constant(), type);
+    return stored.size() == 1 ? Math.abs(stored.get(0).doubleValue()) : 0;
   }
 
   private TensorProto constant() {
@@ -199,8 +165,8 @@ public final class Value {
   private Value behind(Predicate<Value> handsOn) {
     Value value = this;
     Set<Value> seen = new HashSet<>(); // a damaged graph may go in a circle
-    while (handsOn.test(value) && seen.add(value)) {
-      value = value.firstInput.get().orElse(value);
+    while (handsOn.test(value) && value.producer.getInputCount() > 0 && seen.add(value)) {
+      value = resolve.apply(value.producer.getInput(0));
     }
     return value;
   }

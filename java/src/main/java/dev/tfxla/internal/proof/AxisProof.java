@@ -120,8 +120,9 @@ public final class AxisProof {
   }
 
   private Symbolic fed(String name, Size batch) {
-    long[] shape = Signatures.sizes(signature.getInputsOrThrow(name));
-    List<Axis> axes = SourceRules.axesOf(signature.getInputsOrThrow(name).getTensorShape());
+    TensorInfo info = signature.getInputsOrThrow(name);
+    long[] shape = Signatures.sizes(info);
+    List<Axis> axes = SourceRules.axesOf(info.getTensorShape());
     Interval values = Interval.FINITE;
     List<TensorAxis> uses =
         Lists.filter(bucketed.inputs, use -> use.name.equals(name) && use.axis < shape.length);
@@ -136,8 +137,7 @@ public final class AxisProof {
       boolean isNumber = use.fill instanceof Number;
       Interval fill =
           isNumber
-              ? Interval.of(((Number) use.fill).doubleValue())
-                  .in(signature.getInputsOrThrow(name).getDtype())
+              ? Interval.of(((Number) use.fill).doubleValue()).in(info.getDtype())
               : Interval.ANY;
       Optional<Mask> mask =
           isNumber && uses.size() == 1
@@ -146,9 +146,7 @@ public final class AxisProof {
       axes.set(use.axis, Axis.followed(subject.size).padded(fill, mask));
       values = values.union(fill);
     }
-    return Symbolic.withPadding(
-        axes,
-        signature.getInputsOrThrow(name).getDtype() == DataType.DT_BOOL ? Interval.UNIT : values);
+    return Symbolic.withPadding(axes, info.getDtype() == DataType.DT_BOOL ? Interval.UNIT : values);
   }
 
   /** Whether just its followed axes are trimmed, each to the size that it has alone. */

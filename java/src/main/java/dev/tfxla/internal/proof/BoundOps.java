@@ -5,7 +5,6 @@ import dev.tfxla.internal.policy.Body.Operation;
 import dev.tfxla.internal.proof.Symbolic.Kind;
 import java.util.Arrays;
 import java.util.List;
-import java.util.Objects;
 import java.util.Optional;
 import org.tensorflow.proto.DataType;
 
@@ -19,12 +18,11 @@ final class BoundOps {
   /** Empty unless an input is a bound or a count, and the op keeps it one. */
   static Optional<Symbolic> apply(Step step, List<Symbolic> inputs) {
     List<Kind> sides = Lists.map(inputs, BoundOps::sideOf);
-    Operation origin =
-        inputs.stream().map(it -> it.obstacle).filter(Objects::nonNull).findFirst().orElse(null);
+    boolean hasBound = inputs.stream().anyMatch(it -> it.obstacle != null);
     // Two sizes may turn out equal, and arithmetic on one must go on.
     boolean comparesCount =
         step.type() == DataType.DT_BOOL && inputs.size() == 2 && sides.contains(Kind.SAME);
-    if ((origin == null && !comparesCount) || sides.contains(Kind.SIZES)) {
+    if ((!hasBound && !comparesCount) || sides.contains(Kind.SIZES)) {
       return Optional.empty();
     }
     List<Kind> moved = Lists.filter(directed(step, inputs, sides), side -> side != Kind.SAME);
@@ -32,9 +30,8 @@ final class BoundOps {
       return Optional.empty();
     }
     List<Axis> axes = Broadcasting.of(Lists.map(inputs, Symbolic::axes));
-    return Optional.of(
-        Symbolic.of(axes, Interval.ANY)
-            .asBound(moved.get(0), origin == null ? step.operation : origin));
+    Operation origin = Symbolic.blame(step.operation, inputs);
+    return Optional.of(Symbolic.of(axes, Interval.ANY).asBound(moved.get(0), origin));
   }
 
   private static Kind sideOf(Symbolic input) {

@@ -10,9 +10,8 @@ final class Broadcasting {
   /** The axes of these tensors, once they are broadcast. Their padding is not yet worked out. */
   static List<Axis> of(List<List<Axis>> shapes) {
     List<Axis> result = new ArrayList<>();
-    for (int fromEnd = shapes.stream().mapToInt(List::size).max().orElse(0);
-        fromEnd > 0;
-        fromEnd--) {
+    int rank = shapes.stream().mapToInt(List::size).max().orElse(0);
+    for (int fromEnd = rank; fromEnd > 0; fromEnd--) {
       Axis axis = Axis.ONE;
       for (List<Axis> shape : shapes) {
         axis = of(axis, fromEnd(shape, fromEnd));

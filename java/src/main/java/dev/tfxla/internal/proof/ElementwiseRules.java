@@ -13,18 +13,19 @@ import org.tensorflow.proto.DataType;
 /** Ops that broadcast their inputs against each other, and compute each element alone. */
 final class ElementwiseRules {
   private static final String OPS =
-      "Abs Neg Sign Square Sqrt Rsqrt Reciprocal Inv Exp Expm1 Log Log1p Sin Cos Tan Asin Acos Atan"
-          + " Sinh Cosh Tanh Asinh Acosh Atanh Erf Erfc Erfinv Ndtri Lgamma Digamma Floor Ceil Round"
-          + " Rint Relu Relu6 LeakyRelu Elu Selu Sigmoid Softplus Softsign IsNan IsInf IsFinite"
-          + " LogicalNot Invert Cast Real Imag Conj Angle ComplexAbs Complex Add AddV2 AddN Sub Mul"
-          + " MulNoNan Div RealDiv DivNoNan FloorDiv TruncateDiv Mod FloorMod TruncateMod Pow Atan2"
-          + " Xdivy Xlogy Xlog1py SquaredDifference Maximum Minimum ClipByValue Less LessEqual Greater"
-          + " GreaterEqual Equal NotEqual ApproximateEqual LogicalAnd LogicalOr BitwiseAnd BitwiseOr"
-          + " BitwiseXor LeftShift RightShift SelectV2 Bucketize FakeQuantWithMinMaxArgs"
-          + " FakeQuantWithMinMaxVars AsString StringToNumber StringLower StringUpper StringStrip"
-          + " StringLength StringJoin StringToHashBucket StringToHashBucketFast"
-          + " StringToHashBucketStrong StaticRegexReplace RegexReplace StaticRegexFullMatch"
-          + " RegexFullMatch DecodeBase64 EncodeBase64 LookupTableFind LookupTableFindV2 _MklSwish";
+      "Abs Neg Sign Square Sqrt Rsqrt Reciprocal Inv Exp Expm1 Log Log1p Sin Cos Tan Asin"
+          + " Acos Atan Sinh Cosh Tanh Asinh Acosh Atanh Erf Erfc Erfinv Ndtri Lgamma Digamma"
+          + " Floor Ceil Round Rint Relu Relu6 LeakyRelu Elu Selu Sigmoid Softplus Softsign IsNan"
+          + " IsInf IsFinite LogicalNot Invert Cast Real Imag Conj Angle ComplexAbs Complex Add"
+          + " AddV2 AddN Sub Mul MulNoNan Div RealDiv DivNoNan FloorDiv TruncateDiv Mod FloorMod"
+          + " TruncateMod Pow Atan2 Xdivy Xlogy Xlog1py SquaredDifference Maximum Minimum"
+          + " ClipByValue Less LessEqual Greater GreaterEqual Equal NotEqual ApproximateEqual"
+          + " LogicalAnd LogicalOr BitwiseAnd BitwiseOr BitwiseXor LeftShift RightShift SelectV2"
+          + " Bucketize FakeQuantWithMinMaxArgs FakeQuantWithMinMaxVars AsString StringToNumber"
+          + " StringLower StringUpper StringStrip StringLength StringJoin StringToHashBucket"
+          + " StringToHashBucketFast StringToHashBucketStrong StaticRegexReplace RegexReplace"
+          + " StaticRegexFullMatch RegexFullMatch DecodeBase64 EncodeBase64 LookupTableFind"
+          + " LookupTableFindV2 _MklSwish";
 
   private ElementwiseRules() {}
 

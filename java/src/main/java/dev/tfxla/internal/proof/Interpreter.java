@@ -2,6 +2,7 @@ package dev.tfxla.internal.proof;
 
 import dev.tfxla.internal.Facts;
 import dev.tfxla.internal.Lists;
+import dev.tfxla.internal.graph.Attrs;
 import dev.tfxla.internal.graph.GraphIndex;
 import dev.tfxla.internal.graph.SideEffects;
 import dev.tfxla.internal.policy.Body;
@@ -69,11 +70,9 @@ final class Interpreter {
       frame.tensors.put(function.arguments.get(i), arguments.get(i));
     }
     Map<String, Operation> blocked = run(function, frame);
-    function
-        .function
-        .getControlRetMap()
-        .values()
-        .forEach(it -> frame.note(Optional.ofNullable(blocked.get(it))));
+    for (String awaited : function.function.getControlRetMap().values()) {
+      frame.note(Optional.ofNullable(blocked.get(awaited)));
+    }
     caller.note(frame.obstacle);
     caller.fails |= frame.fails;
     return Lists.map(function.results, frame.tensors::get);
@@ -134,8 +133,7 @@ final class Interpreter {
       frame.fails |= isAssertion && checked.isShared() && checked.values.is(0);
       return inputs.subList(0, it.outputs.size());
     }
-    Optional<List<Symbolic>> special = clamped(it, inputs).map(Collections::singletonList);
-    return special.isPresent() ? special.get() : byRule(it, inputs);
+    return clamped(it, inputs).map(Collections::singletonList).orElseGet(() -> byRule(it, inputs));
   }
 
   private List<Symbolic> byRule(Operation it, List<Symbolic> inputs) {
@@ -162,25 +160,22 @@ final class Interpreter {
         | IllegalArgumentException e) {
       // The last three come from a node that is not well formed, which TensorFlow will refuse.
       boolean isSteady =
-          !SideEffects.drawsAtRandom(it.node)
-              && it.node.getAttrMap().values().stream()
-                  .noneMatch(attr -> attr.hasFunc() || attr.getList().getFuncCount() > 0);
+          !SideEffects.drawsAtRandom(it.node) && Attrs.references(it.node).count() == 0;
       Symbolic unproven = Symbolic.unproven(Symbolic.blame(it, inputs));
       return Lists.map(
           it.outputs, output -> isShared && isSteady ? shared(output, inputs) : unproven);
     }
   }
 
-  /** What any op gives that sees nothing of the followed axis. */
+  /** The result of any op whose inputs are the same in both runs. */
   private static Symbolic shared(Value output, List<Symbolic> inputs) {
     boolean isOrdinary = inputs.stream().allMatch(input -> input.values.isOrdinary());
     Interval values = isOrdinary ? Interval.FINITE : Interval.ANY;
-    boolean isHandle = output.isHandle(); // whose own shape is not that of what it holds
-    return output
-        .shape()
-        .filter(shape -> !isHandle)
-        .map(shape -> Symbolic.of(SourceRules.axesOf(shape), values))
-        .orElseGet(() -> Symbolic.ofUnknownRank(values));
+    // A handle's own shape is not the shape of what it holds.
+    Optional<List<Long>> shape = output.isHandle() ? Optional.empty() : output.shape();
+    return shape.isPresent()
+        ? Symbolic.of(SourceRules.axesOf(shape.get()), values)
+        : Symbolic.ofUnknownRank(values);
   }
 
   private static Symbolic withRecordedSizes(Symbolic tensor, Value output) {

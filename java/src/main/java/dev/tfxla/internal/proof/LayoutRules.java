@@ -27,7 +27,7 @@ final class LayoutRules {
     rules.add("Pad PadV2 MirrorPad", LayoutRules::pad);
   }
 
-  /** A size that it fixes for the followed axis could suit the larger run alone. */
+  /** It may not fix the followed size, or the larger run could pass where a lone call fails. */
   private static Symbolic ensureShape(Step step) {
     Symbolic input = step.reshapable(0);
     long[] shape = Signatures.sizes(Attrs.get(step.operation.node, "shape").getShape());
@@ -155,7 +155,7 @@ final class LayoutRules {
         if (i == along) {
           axes.set(i, appended(mine, other, values));
         } else {
-          Unproven.unless(mine.matches(other) || (!mine.isFollowed() && !other.isFollowed()));
+          IndexRules.requireAligned(mine, other);
           axes.set(
               i,
               (other.size.isConstant() ? other : mine).padded(mine.padding.union(other.padding)));

@@ -21,7 +21,7 @@ final class ListRules {
     rules.add("TensorListSetItem", ListRules::set);
   }
 
-  /** That shape only checks the items, and may name the batch. */
+  /** Accepts the input that gives the items' shape. It is only a check, and may name the batch. */
   private static Step besideItemShape(Step step, int position) {
     step.input(position, Kind.SAME, Kind.SIZES);
     return step;

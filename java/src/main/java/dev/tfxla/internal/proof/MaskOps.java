@@ -19,12 +19,8 @@ final class MaskOps {
     List<Mask> found = new ArrayList<>();
     for (int n = 0; n < inputs.size(); n++) {
       int carrier = n;
-      along
-          .get(n)
-          .mask
-          .filter(it -> it.depth < MOST_DEPTH)
-          .flatMap(it -> through(step, inputs, carrier, it))
-          .ifPresent(found::add);
+      Optional<Mask> mask = along.get(n).mask.filter(it -> it.depth < MOST_DEPTH);
+      mask.flatMap(it -> through(step, inputs, carrier, it)).ifPresent(found::add);
     }
     return found.stream().min(Comparator.comparingDouble(mask -> mask.penalty().high));
   }

@@ -44,7 +44,7 @@ public final class Preconditions {
     }
   }
 
-  /** Those that may be padded. Of very many, it gives the shortest million. */
+  /** The lengths that may be padded, or the shortest million of them. */
   LongStream lengths() {
     return LongStream.rangeClosed(leastLength, bucketed.largest()).limit(1 << 20);
   }
@@ -66,19 +66,20 @@ public final class Preconditions {
   /** Whether they still hold once another axis has been padded. */
   boolean survivePadding(BucketedAxis other) {
     for (TensorAxis use : other.inputs) {
-      boolean isMask =
-          masks.stream()
-              .anyMatch(
-                  mask ->
-                      mask.input.equals(use.name)
-                          ? !isOpen(mask).test(((Number) use.fill).doubleValue())
-                              || !mask.assumed.isEmpty()
-                          : mask.assumed.stream().anyMatch(it -> it.input.equals(use.name)));
-      if (isMask || (use.fill instanceof Number && !isInRange(((Number) use.fill).doubleValue()))) {
+      boolean isOutOfRange =
+          use.fill instanceof Number && !isInRange(((Number) use.fill).doubleValue());
+      if (isOutOfRange || masks.stream().anyMatch(mask -> isSpoiledBy(mask, use))) {
         return false;
       }
     }
     return true;
+  }
+
+  /** Whether this fill could mask a whole line, or break what the mask assumes. */
+  private static boolean isSpoiledBy(Mask mask, TensorAxis use) {
+    return mask.input.equals(use.name)
+        ? !isOpen(mask).test(((Number) use.fill).doubleValue()) || !mask.assumed.isEmpty()
+        : mask.assumed.stream().anyMatch(it -> it.input.equals(use.name));
   }
 
   /** Also true if there is nothing to pad. */

@@ -2,10 +2,10 @@ package dev.tfxla.internal.proof;
 
 import dev.tfxla.internal.Lists;
 import java.util.ArrayList;
-import java.util.Collections;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.stream.IntStream;
 
 /** Products of matrices, all read as an einsum. */
 final class ProductRules {
@@ -67,14 +67,12 @@ final class ProductRules {
       step.subject.preconditions.requireFinite();
     }
     Interval values = product(factors, labelled, -1).summed();
-    return Symbolic.withPadding(
-        Lists.map(
-            kept,
-            label ->
-                all.get(label)
-                    .padded(
-                        summed.isEmpty() ? product(factors, labelled, label).summed() : values)),
-        values);
+    List<Axis> axes = new ArrayList<>();
+    for (int label : kept) {
+      Interval padding = summed.isEmpty() ? product(factors, labelled, label).summed() : values;
+      axes.add(all.get(label).padded(padding));
+    }
+    return Symbolic.withPadding(axes, values);
   }
 
   /** The products where the axis with this label is padding. */
@@ -91,10 +89,11 @@ final class ProductRules {
   private static List<Integer> labels(String term, int unnamed) {
     List<Integer> labels = new ArrayList<>();
     for (char label : term.replace(REST, ".").toCharArray()) {
-      for (int left = unnamed; label == '.' && left > 0; left--) {
-        labels.add(FIRST_UNNAMED + left);
+      if (label == '.') {
+        IntStream.range(0, unnamed).forEach(i -> labels.add(FIRST_UNNAMED + unnamed - i));
+      } else {
+        labels.add((int) label);
       }
-      labels.addAll(Collections.nCopies(label == '.' ? 0 : 1, (int) label));
     }
     return labels;
   }

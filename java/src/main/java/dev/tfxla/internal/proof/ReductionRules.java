@@ -5,6 +5,7 @@ import dev.tfxla.internal.proof.Symbolic.Kind;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Optional;
 import java.util.function.UnaryOperator;
@@ -29,17 +30,16 @@ final class ReductionRules {
     List<Integer> along = Lists.map(step.constants(1), input::position);
     UnaryOperator<Interval> bounds = values -> reduced(op, values).in(step.type());
     List<Axis> axes = new ArrayList<>();
-    List<Axis> lost = new ArrayList<>();
     for (int i = 0; i < input.rank(); i++) {
       Axis axis = input.axis(i);
       if (!along.contains(i)) {
         axes.add(axis.padded(bounds.apply(axis.padding)));
-        continue;
       } else if (step.operation.isTrue("keep_dims")) {
         axes.add(Axis.ONE);
       }
-      lost.addAll(Collections.nCopies(axis.isFollowed() ? 1 : 0, axis));
     }
+    List<Axis> lost = Lists.map(new HashSet<>(along), at -> input.axis(at));
+    lost.removeIf(axis -> !axis.isFollowed());
     if (input.elements != null && along.size() == input.rank() && op.matches("Prod|All")) {
       return Symbolic.ofElements(axes, Collections.singletonList(Size.product(input.elements)));
     } else if (input.kind == Kind.SAME && lost.isEmpty()) {
@@ -100,12 +100,8 @@ final class ReductionRules {
     Symbolic input = step.input(0);
     Axis along = input.axis(-1);
     Unproven.unless(!along.isFollowed() || isMasked(step, along));
-    boolean isFinite =
-        input.values.isFinite()
-            || along
-                .mask
-                .filter(mask -> mask.assumed.isEmpty() && !input.values.mayBeNaN())
-                .isPresent();
+    boolean hasOpenPosition = along.mask.filter(mask -> mask.assumed.isEmpty()).isPresent();
+    boolean isFinite = input.values.isFinite() || (hasOpenPosition && !input.values.mayBeNaN());
     if (step.op().equals("LogSoftmax")) {
       return Symbolic.of(input.axes(), input.values.blurred());
     }

@@ -62,7 +62,7 @@ final class Size {
     return new Size(number, Collections.emptyList());
   }
 
-  /** A new one that is the same with and without padding. */
+  /** A new size that is the same with and without padding. */
   static Size unknown() {
     return new Symbol("", false, null).alone();
   }
@@ -77,7 +77,7 @@ final class Size {
     return count(null);
   }
 
-  /** A new one of which nothing is known. */
+  /** A new size that further rows or padding may change in any way. */
   static Size varying() {
     return new Symbol("", true, null).alone();
   }

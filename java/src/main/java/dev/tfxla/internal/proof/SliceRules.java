@@ -13,8 +13,6 @@ import java.util.Optional;
 final class SliceRules {
   /** What is taken of one axis. A bound that is empty is the axis's own. */
   private static final class Span {
-    static final Span WHOLE = new Span(Optional.empty(), Optional.empty(), Size.ONE);
-
     final Optional<Size> begin;
     final Optional<Size> end;
     final Size step;
@@ -71,6 +69,7 @@ final class SliceRules {
 
   private static Symbolic stridedSlice(Step step) {
     Symbolic input = step.input(0, Kind.SAME, Kind.SIZES, Kind.POSITIONS, Kind.COORDINATES);
+    Operation slice = step.operation;
     int count = step.sizes(1).size();
     int named =
         count - Long.bitCount(step.integer("new_axis_mask", 0) | step.integer("ellipsis_mask", 0));
@@ -80,26 +79,21 @@ final class SliceRules {
     int next = 0;
     for (int i = 0; i < count; i++) {
       Size begin = step.sizes(1).get(i);
-      if (hasBit(step, "ellipsis_mask", i)) {
+      if (slice.hasBit("ellipsis_mask", i)) {
         axes.addAll(input.axes().subList(next, next + input.rank() - named));
         next += input.rank() - named;
-      } else if (hasBit(step, "new_axis_mask", i)) {
+      } else if (slice.hasBit("new_axis_mask", i)) {
         axes.add(Axis.ONE);
-      } else if (hasBit(step, "shrink_axis_mask", i)) {
+      } else if (slice.hasBit("shrink_axis_mask", i)) {
         requirePickable(step, input.axis(next++), begin);
         picksFirstColumn = next == input.rank() && begin.is(0);
-        elements =
-            taken(
-                input,
-                new Span(
-                    Optional.of(begin),
-                    Optional.of(begin.plus(1)).filter(end -> !end.is(0)),
-                    Size.ONE));
+        Optional<Size> end = Optional.of(begin.plus(1)).filter(it -> !it.is(0));
+        elements = taken(input, new Span(Optional.of(begin), end, Size.ONE));
       } else {
         Span span =
             new Span(
-                hasBit(step, "begin_mask", i) ? Optional.empty() : Optional.of(begin),
-                hasBit(step, "end_mask", i) ? Optional.empty() : Optional.of(step.sizes(2).get(i)),
+                slice.hasBit("begin_mask", i) ? Optional.empty() : Optional.of(begin),
+                slice.hasBit("end_mask", i) ? Optional.empty() : Optional.of(step.sizes(2).get(i)),
                 step.sizes(3).get(i));
         axes.add(cut(step, input, input.axis(next++), span));
         elements = taken(input, span);
@@ -114,10 +108,6 @@ final class SliceRules {
     return part(input, axes, elements);
   }
 
-  private static boolean hasBit(Step step, String mask, int bit) {
-    return (step.integer(mask, 0) >> bit & 1) == 1;
-  }
-
   private static Symbolic slice(Step step) {
     Symbolic input = step.input(0, Kind.SAME, Kind.SIZES, Kind.POSITIONS);
     if (takesAllOrFails(step.operation)) {
@@ -129,18 +119,15 @@ final class SliceRules {
     for (int i = 0; i < axes.size(); i++) {
       Size begin = step.sizes(1).get(i);
       Size count = step.sizes(2).get(i);
-      Span span =
-          new Span(
-              Optional.of(begin),
-              count.is(-1) ? Optional.empty() : Optional.of(begin.plus(count)),
-              Size.ONE);
+      Optional<Size> end = count.is(-1) ? Optional.empty() : Optional.of(begin.plus(count));
+      Span span = new Span(Optional.of(begin), end, Size.ONE);
       axes.set(i, cut(step, input, axes.get(i), span));
       elements = taken(input, span);
     }
     return part(input, axes, elements);
   }
 
-  /** As tfxla's check of shapes does, which asks for the tensor's own sizes or more. */
+  /** Recognises tfxla's check of shapes, a Slice that asks for the tensor's own sizes or more. */
   private static boolean takesAllOrFails(Operation slice) {
     Optional<Operation> size = makerOf(slice, 2);
     for (int left = slice.body.operations.size(); left > 0 && size.isPresent(); left--) {
@@ -149,10 +136,10 @@ final class SliceRules {
         return it.inputs.get(0) == slice.inputs.get(0) && isMadeBy("ZerosLike", slice, 1);
       }
       boolean grows = it.op().equals("AddV2") && isMadeBy("Abs", it, 1);
-      size =
-          grows
-              ? makerOf(it, 0)
-              : it.op().equals("BroadcastArgs") ? makerOf(it, 1) : Optional.empty();
+      if (!grows && !it.op().equals("BroadcastArgs")) {
+        return false;
+      }
+      size = makerOf(it, grows ? 0 : 1);
     }
     return false;
   }
@@ -192,7 +179,7 @@ final class SliceRules {
       return axis;
     } else if (axis.isFollowed()) {
       return cutPadded(step.subject, axis, span).padded(input.values);
-    } else if (span.varies()) { // as of a table of positions, up to the length
+    } else if (span.varies()) { // such as a table of positions, cut to the length
       Axis start = step.subject.axisOf(span.end.orElseThrow(Unproven::new));
       Unproven.unless(span.isAllOf(start) && step.subject.isPadded(start));
       Unproven.unless(start.size.at(step.subject.longest) <= axis.size.constant());

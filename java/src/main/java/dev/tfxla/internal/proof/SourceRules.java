@@ -1,13 +1,11 @@
 package dev.tfxla.internal.proof;
 
+import dev.tfxla.internal.Facts;
 import dev.tfxla.internal.Lists;
 import dev.tfxla.internal.graph.Attrs;
 import dev.tfxla.internal.graph.Signatures;
 import dev.tfxla.internal.proof.Symbolic.Kind;
-import dev.tfxla.internal.tensor.ElementType;
 import dev.tfxla.internal.tensor.Shapes;
-import java.nio.ByteBuffer;
-import java.nio.ByteOrder;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
@@ -21,8 +19,6 @@ import org.tensorflow.proto.TensorShapeProto;
 final class SourceRules {
   private static final List<DataType> WHOLE =
       Arrays.asList(DataType.DT_INT32, DataType.DT_INT64, DataType.DT_BOOL);
-  private static final List<DataType> FLOATS =
-      Arrays.asList(DataType.DT_HALF, DataType.DT_BFLOAT16, DataType.DT_FLOAT, DataType.DT_DOUBLE);
 
   /** A larger constant is taken for weights, and not for a mask that was worked out ahead. */
   private static final int MOST_SCANNED = 1 << 20;
@@ -86,11 +82,8 @@ final class SourceRules {
       }
       return Symbolic.ofElements(axes, elements);
     }
-    boolean isScanned =
-        step.subject.isLength
-            && count <= MOST_SCANNED
-            && (isWhole || FLOATS.contains(tensor.getDtype()));
-    if (!isScanned) {
+    boolean isNumber = isWhole || Facts.of("float_types").contains(tensor.getDtype().name());
+    if (!step.subject.isLength || count > MOST_SCANNED || !isNumber) {
       return Symbolic.of(axes, Interval.FINITE);
     }
     List<Number> stored = stored(tensor);
@@ -99,22 +92,8 @@ final class SourceRules {
     return Symbolic.of(axes, Interval.of(low).union(Interval.of(high)));
   }
 
-  /** One or more. */
   private static List<Number> stored(TensorProto tensor) {
-    ElementType type = ElementType.of(tensor.getDtype());
-    List<Number> values = new ArrayList<>(tensor.getFloatValList());
-    values.addAll(tensor.getDoubleValList());
-    values.addAll(tensor.getIntValList());
-    values.addAll(tensor.getInt64ValList());
-    tensor.getBoolValList().forEach(truth -> values.add(truth ? 1 : 0));
-    for (int bits : tensor.getHalfValList()) {
-      values.add(type.read(ElementType.wrap(new byte[Long.BYTES]).putShort(0, (short) bits)));
-    }
-    ByteBuffer packed =
-        tensor.getTensorContent().asReadOnlyByteBuffer().order(ByteOrder.LITTLE_ENDIAN);
-    while (packed.remaining() >= type.width) {
-      values.add(type.read(packed));
-    }
+    List<Number> values = Attrs.stored(tensor, tensor.getDtype());
     return values.isEmpty() ? Collections.singletonList(0) : values;
   }
 

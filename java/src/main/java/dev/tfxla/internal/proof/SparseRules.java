@@ -9,6 +9,7 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
 import java.util.List;
+import org.tensorflow.proto.TensorShapeProto;
 
 /** Ops that give each row any number of entries, and those that make them dense again. */
 final class SparseRules {
@@ -69,15 +70,14 @@ final class SparseRules {
         outputs.add(feature.get(part));
       }
     }
-    Attrs.get(step.operation.node, "dense_shapes").getList().getShapeList().stream()
-        .map(SourceRules::axesOf)
-        // A feature of free length is padded to the longest in the batch.
-        .map(
-            axes ->
-                axes.stream().allMatch(axis -> axis.size.isConstant())
-                    ? Symbolic.of(Lists.concat(Collections.singletonList(rows), axes), Interval.ANY)
-                    : Symbolic.unproven(step.operation))
-        .forEach(outputs::add);
+    for (TensorShapeProto shape :
+        Attrs.get(step.operation.node, "dense_shapes").getList().getShapeList()) {
+      List<Axis> axes = SourceRules.axesOf(shape);
+      // A feature of free length is padded to the longest in the batch.
+      boolean isFixed = axes.stream().allMatch(axis -> axis.size.isConstant());
+      axes.add(0, rows);
+      outputs.add(isFixed ? Symbolic.of(axes, Interval.ANY) : Symbolic.unproven(step.operation));
+    }
     return outputs;
   }
 
@@ -92,7 +92,7 @@ final class SparseRules {
     return Symbolic.of(axes, values.values.union(step.shared(3).values));
   }
 
-  /** As a tokeniser pads or cuts each text to one length. */
+  /** Only for rows that are padded or cut to one fixed length, as a tokeniser's are. */
   private static Symbolic raggedToDense(Step step) {
     List<String> partitions =
         Lists.map(

@@ -38,12 +38,12 @@ final class Step {
     return inputs.size();
   }
 
-  /** That of the first output. */
+  /** The type of the first output. */
   DataType type() {
     return operation.outputs.get(0).type;
   }
 
-  /** It must be of one of these kinds. */
+  /** Throws {@link Unproven} unless the input is of one of these kinds. */
   Symbolic input(int position, Kind... kinds) {
     Unproven.unless(is(position, kinds));
     read.set(position);
@@ -104,7 +104,7 @@ final class Step {
   }
 
   List<Long> integers(String key) {
-    return Attrs.get(operation.node, key).getList().getIList();
+    return Attrs.integers(operation.node, key);
   }
 
   String text(String key) {

@@ -36,7 +36,7 @@ final class Subject {
     return Axis.followed(extent).folded(wanted, wanted.quotient(extent));
   }
 
-  /** One for entries, such as those of a sparse tensor, that each belong to a row. */
+  /** A new axis of entries that each belong to a row, such as those of a sparse tensor. */
   Axis entries() {
     Size count = Size.entries();
     extents.add(count);

@@ -179,8 +179,8 @@ final class Symbolic {
   }
 
   /**
-   * What holds for both. It is this very object if that says no more than the other does. New sizes
-   * go into {@code widened}, and are not widened again, so that a loop settles.
+   * What holds for both tensors. It returns this very object if that already covers the other. New
+   * sizes go into {@code widened}, and are not widened again, so that a loop settles.
    */
   Symbolic join(Symbolic other, Set<Size> widened, Operation where) {
     if (this == other || kind == Kind.UNPROVEN) {

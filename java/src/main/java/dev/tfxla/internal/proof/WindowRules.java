@@ -147,11 +147,9 @@ final class WindowRules {
       Unproven.unless(input.followed().size() == (channels.isFollowed() ? 1 : 0));
       for (Symbolic each : Arrays.asList(step.input(1), step.input(2))) {
         // One value for all channels fits however they are folded.
-        IndexRules.requireAligned(
-            each.values.isExact() && each.axis(0).size.equals(channels.size)
-                ? each.axis(0)
-                : channels,
-            each.axis(0));
+        if (!each.values.isExact() || !each.axis(0).size.equals(channels.size)) {
+          IndexRules.requireAligned(channels, each.axis(0));
+        }
       }
     }
     return Symbolic.of(input.axes(), input.values.blurred());

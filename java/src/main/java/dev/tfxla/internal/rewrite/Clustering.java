@@ -13,6 +13,7 @@ import dev.tfxla.internal.policy.Partition;
 import java.util.Collections;
 import java.util.List;
 import java.util.Set;
+import java.util.function.Function;
 import java.util.function.Predicate;
 import org.tensorflow.proto.GraphDef;
 import org.tensorflow.proto.NodeDef;
@@ -33,20 +34,17 @@ final class Clustering {
     List<NodeDef> calls = Lists.map(index.runnableSites(isChosen), site -> site.node);
     Set<String> inside =
         index.reachedFrom(calls, isChosen.or(node -> !Marks.isCompiledCall(node))).keySet();
-    GraphDef.Builder graph =
-        index
-            .map(
-                site -> {
-                  NodeDef.Builder node = site.node.toBuilder();
-                  if (isChosen.test(site.node)) {
-                    node.removeAttr(Attrs.MUST_COMPILE);
-                  } else if (site.isIn(inside)) {
-                    mark(node, index.isCall(site.node));
-                  }
-                  return node.build();
-                })
-            .graph
-            .toBuilder();
+    Function<Site, NodeDef> clustered =
+        site -> {
+          NodeDef.Builder node = site.node.toBuilder();
+          if (isChosen.test(site.node)) {
+            node.removeAttr(Attrs.MUST_COMPILE);
+          } else if (site.isIn(inside)) {
+            mark(node, index.isCall(site.node));
+          }
+          return node.build();
+        };
+    GraphDef.Builder graph = index.map(clustered).graph.toBuilder();
     graph.getLibraryBuilder().getFunctionBuilderList().stream()
         .filter(function -> functions.contains(function.getSignature().getName()))
         .forEach(function -> function.removeAttr(Attrs.MUST_COMPILE).removeAttr(Attrs.NO_INLINE));

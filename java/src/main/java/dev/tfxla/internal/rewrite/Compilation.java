@@ -8,14 +8,13 @@ import dev.tfxla.internal.graph.Marks;
 import dev.tfxla.internal.policy.Body;
 import dev.tfxla.internal.policy.Body.Operation;
 import dev.tfxla.internal.policy.Partition;
-import java.util.ArrayList;
+import java.util.Collections;
 import java.util.HashSet;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
 import java.util.function.Function;
 import java.util.function.Predicate;
-import java.util.stream.Collectors;
-import java.util.stream.IntStream;
 import org.tensorflow.proto.NodeDef;
 
 /** A graph in which XLA is asked to compile what is known to be safe. */
@@ -80,12 +79,11 @@ public final class Compilation {
     Predicate<List<Operation>> isMoved = needsGuard.or(it -> !isClustered && body.isFunction());
     Lists.filter(regions, isMoved.negate()).forEach(region -> Clustering.mark(region, editor));
     List<List<Operation>> moved = Lists.filter(regions, isMoved);
-    List<String> names =
-        moved.isEmpty() ? new ArrayList<>() : FunctionSplitter.split(body, moved, editor);
-    return IntStream.range(0, names.size())
-        .filter(n -> needsGuard.test(moved.get(n)))
-        .mapToObj(names::get)
-        .collect(Collectors.toList());
+    if (moved.isEmpty()) {
+      return Collections.emptyList();
+    }
+    Map<String, List<Operation>> parts = new FunctionSplitter(body, editor).split(moved);
+    return Lists.filter(parts.keySet(), name -> needsGuard.test(parts.get(name)));
   }
 
   private GraphIndex guarded(GraphIndex index, Set<String> parts) {

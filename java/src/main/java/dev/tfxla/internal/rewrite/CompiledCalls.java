@@ -3,8 +3,10 @@ package dev.tfxla.internal.rewrite;
 import dev.tfxla.internal.Lists;
 import dev.tfxla.internal.graph.Attrs;
 import dev.tfxla.internal.graph.GraphIndex;
+import dev.tfxla.internal.graph.OpDefinitions;
 import dev.tfxla.internal.natives.NativeFunctions;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
@@ -42,7 +44,7 @@ public final class CompiledCalls {
     FunctionDef outermost =
         compilation.partition.whole.isEmpty()
             ? made.remove(callee.getName())
-            : wrapperOf(made.get(callee.getName()));
+            : wrapperOf(made.get(callee.getName()), new OpDefinitions(graph.build()));
     return NativeFunctions.create(function.signature(), outermost, new ArrayList<>(made.values()));
   }
 
@@ -50,44 +52,26 @@ public final class CompiledCalls {
   private static List<FunctionDef> renamed(List<FunctionDef> functions) {
     Set<String> names = new HashSet<>(Lists.map(functions, it -> it.getSignature().getName()));
     UnaryOperator<String> rename = name -> names.contains(name) ? name + SUFFIX : name;
-    return Lists.map(
-        functions,
-        function -> {
-          FunctionDef.Builder copy = function.toBuilder().clearNodeDef();
-          copy.getSignatureBuilder().setName(rename.apply(function.getSignature().getName()));
-          function
-              .getNodeDefList()
-              .forEach(node -> copy.addNodeDef(Attrs.retargeted(node, rename)));
-          return copy.build();
-        });
+    return Lists.map(functions, function -> Attrs.renamed(function, rename));
   }
 
   /** A marked function whose body is one marked call to {@code function}. */
-  private static FunctionDef wrapperOf(FunctionDef function) {
+  private static FunctionDef wrapperOf(FunctionDef function, OpDefinitions definitions) {
     OpDef callee = function.getSignature();
-    Set<String> taken = new HashSet<>();
-    callee.getInputArgList().forEach(argument -> taken.add(argument.getName()));
-    String name = "compiled";
-    while (taken.contains(name)) {
-      name += "_";
-    }
-    NodeDef.Builder call =
-        Attrs.callTo(callee).setName(name).putAttr(Attrs.MUST_COMPILE, Attrs.TRUE);
-    callee.getInputArgList().forEach(argument -> call.addInput(argument.getName()));
-    FunctionDef.Builder wrapper =
-        FunctionDef.newBuilder()
-            .setSignature(
-                callee.toBuilder().setName(callee.getName() + "_call").clearControlOutput())
-            .putAllArgAttr(function.getArgAttrMap())
-            .putAttr(Attrs.MUST_COMPILE, Attrs.TRUE)
-            .putAttr(Attrs.NO_INLINE, Attrs.TRUE)
-            .addNodeDef(call);
+    OpDef.Builder signature = callee.toBuilder().setName(callee.getName() + "_call");
+    FunctionDef empty =
+        FunctionDef.newBuilder().setSignature(signature.clearControlOutput()).build();
+    Draft wrapper = new Draft(empty, Collections.emptyList(), definitions);
+    wrapper.markCompiled().putAllArgAttr(function.getArgAttrMap());
+    List<String> arguments = Lists.map(callee.getInputArgList(), OpDef.ArgDef::getName);
+    NodeDef.Builder call = wrapper.call("compiled", callee, arguments);
+    call.putAttr(Attrs.MUST_COMPILE, Attrs.TRUE);
     for (int i = 0; i < callee.getOutputArgCount(); i++) {
-      wrapper.putRet(callee.getOutputArg(i).getName(), name + ":output:" + i);
+      wrapper.function.putRet(callee.getOutputArg(i).getName(), call.getName() + ":output:" + i);
     }
     if (callee.getIsStateful()) { // its effects count even if no output is used
-      wrapper.putControlRet(name, name).getSignatureBuilder().addControlOutput(name);
+      wrapper.addControlResult(call.getName());
     }
-    return wrapper.build();
+    return wrapper.built();
   }
 }

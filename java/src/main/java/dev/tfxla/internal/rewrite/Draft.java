@@ -12,6 +12,7 @@ import java.util.Set;
 import org.tensorflow.proto.DataType;
 import org.tensorflow.proto.FunctionDef;
 import org.tensorflow.proto.NodeDef;
+import org.tensorflow.proto.OpDef;
 
 /** A function, or the main graph, that is being edited. */
 final class Draft {
@@ -31,6 +32,10 @@ final class Draft {
     function.getSignature().getInputArgList().forEach(it -> arguments.add(it.getName()));
   }
 
+  OpDef signature() {
+    return function.getSignature();
+  }
+
   String name() {
     return function.getSignature().getName();
   }
@@ -42,9 +47,15 @@ final class Draft {
     return node;
   }
 
+  /** Adds a copy of a node, with a suffix to its name, and returns the copy's first output. */
+  String addCopy(NodeDef node, String suffix) {
+    NodeDef.Builder copy = add(node.getName() + suffix, node.getOp(), node.getInputList());
+    return outputs(copy.setDevice(node.getDevice()).putAllAttr(node.getAttrMap())).get(0);
+  }
+
   /** Adds a call of a function that has all its arguments and results. */
-  NodeDef.Builder call(String name, Draft callee, List<String> inputs) {
-    NodeDef made = Attrs.callTo(callee.function.getSignature()).build();
+  NodeDef.Builder call(String name, OpDef callee, List<String> inputs) {
+    NodeDef made = Attrs.callTo(callee).build();
     return add(name, made.getOp(), inputs).putAllAttr(made.getAttrMap());
   }
 
@@ -80,8 +91,13 @@ final class Draft {
     }
   }
 
-  List<NodeDef> builtNodes() {
-    return Lists.map(nodes.values(), NodeDef.Builder::build);
+  FunctionDef.Builder markCompiled() {
+    return function.putAttr(Attrs.MUST_COMPILE, Attrs.TRUE).putAttr(Attrs.NO_INLINE, Attrs.TRUE);
+  }
+
+  FunctionDef built() {
+    List<NodeDef> built = Lists.map(nodes.values(), NodeDef.Builder::build);
+    return function.build().toBuilder().addAllNodeDef(built).build();
   }
 
   private String unused(String name) {

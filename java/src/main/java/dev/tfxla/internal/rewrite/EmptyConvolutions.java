@@ -5,20 +5,17 @@ import dev.tfxla.internal.graph.Attrs;
 import dev.tfxla.internal.graph.GraphIndex;
 import dev.tfxla.internal.graph.GraphIndex.Site;
 import dev.tfxla.internal.graph.RecordedShapes;
-import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
 import java.util.HashMap;
+import java.util.IdentityHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.function.Predicate;
-import org.tensorflow.proto.AttrValue;
 import org.tensorflow.proto.DataType;
 import org.tensorflow.proto.FunctionDef;
-import org.tensorflow.proto.GraphDef;
 import org.tensorflow.proto.NodeDef;
-import org.tensorflow.proto.TensorProto;
 import org.tensorflow.proto.TensorShapeProto;
 
 /**
@@ -30,71 +27,51 @@ final class EmptyConvolutions {
   static final List<String> OPS = Arrays.asList("Conv2D", "Conv3D", DEPTHWISE);
   private static final List<String> ACTIVATIONS =
       Arrays.asList("Relu", "Relu6", "Elu", "LeakyRelu", "Tanh", "Sigmoid");
-  private static final AttrValue INT32 = Attrs.type(DataType.DT_INT32);
+  private static final DataType INT32 = NodeMaker.INT32;
 
   private final RecordedShapes shapes;
   private final FunctionDef function;
+  private final Draft draft;
   private final Map<String, List<NodeDef>> users = new HashMap<>();
 
-  /** The nodes that take the place of one, by its name. The last of them has that name. */
-  private final Map<String, List<NodeDef>> replacements = new HashMap<>();
+  /** The output of each step, by the name that it took over. */
+  private final Map<String, String> steps = new HashMap<>();
 
-  private EmptyConvolutions(
-      RecordedShapes shapes, FunctionDef function, List<NodeDef> nodes, Predicate<Site> chosen) {
+  private EmptyConvolutions(RecordedShapes shapes, FunctionDef function, GraphEditor editor) {
     this.shapes = shapes;
     this.function = function;
-    for (NodeDef node : nodes) {
+    this.draft = editor.edit(function == null ? FunctionDef.getDefaultInstance() : function);
+    for (NodeDef node : shapes.nodes(function).values()) {
       node.getInputList().forEach(input -> Lists.addUnder(users, GraphIndex.nodeName(input), node));
-    }
-    for (NodeDef node : nodes) {
-      if (OPS.contains(node.getOp()) && chosen.test(new Site(function, node))) {
-        sizesOf(node).ifPresent(sizes -> reshape(node, sizes));
-      }
     }
   }
 
   static GraphIndex inRightShapes(GraphIndex index, Predicate<Site> chosen) {
-    RecordedShapes shapes = new RecordedShapes(index.graph);
-    List<NodeDef> main = index.graph.getNodeList();
-    GraphDef.Builder graph = index.graph.toBuilder().clearNode();
-    graph.addAllNode(new EmptyConvolutions(shapes, null, main, chosen).replaced(main));
-    for (int i = 0; i < index.graph.getLibrary().getFunctionCount(); i++) {
-      FunctionDef old = index.graph.getLibrary().getFunction(i);
-      EmptyConvolutions edit = new EmptyConvolutions(shapes, old, old.getNodeDefList(), chosen);
-      if (!edit.replacements.isEmpty()) {
-        FunctionDef.Builder changed = old.toBuilder().clearNodeDef();
-        changed.addAllNodeDef(edit.replaced(old.getNodeDefList()));
-        old.getRetMap().forEach((name, tensor) -> changed.putRet(name, edit.redirected(tensor)));
-        graph.getLibraryBuilder().setFunction(i, changed);
-      }
+    Map<FunctionDef, List<NodeDef>> byBody = new IdentityHashMap<>();
+    for (Site site : Lists.filter(index.runnableSites(), chosen)) {
+      Lists.addUnder(byBody, site.function, site.node);
     }
-    return new GraphIndex(graph.build());
+    RecordedShapes shapes = new RecordedShapes(index.graph);
+    GraphEditor editor = new GraphEditor(index);
+    byBody.forEach((body, nodes) -> new EmptyConvolutions(shapes, body, editor).addSteps(nodes));
+    return editor.result();
   }
 
-  private List<NodeDef> replaced(List<NodeDef> nodes) {
-    List<NodeDef> result = new ArrayList<>();
-    for (NodeDef old : nodes) {
-      result.addAll(replacements.getOrDefault(old.getName(), Collections.singletonList(old)));
+  private void addSteps(List<NodeDef> convolutions) {
+    convolutions.forEach(node -> sizesOf(node).ifPresent(sizes -> reshape(node, sizes)));
+    for (NodeDef.Builder node : draft.nodes.values()) {
+      List<String> inputs = Lists.map(node.getInputList(), this::redirected);
+      node.clearInput().addAllInput(inputs);
     }
-    result.replaceAll(
-        node ->
-            node.toBuilder()
-                .clearInput()
-                .addAllInput(Lists.map(node.getInputList(), this::redirected))
-                .build());
-    return result;
+    Map<String, String> results = new HashMap<>(draft.function.getRetMap());
+    results.forEach((name, tensor) -> draft.function.putRet(name, redirected(tensor)));
   }
 
   /** In a function, a reference also names the op's output, and the op has changed. */
   private String redirected(String reference) {
-    String name = GraphIndex.nodeName(reference);
-    return reference.contains(":") && replacements.containsKey(name)
-        ? output(name, "output")
+    return reference.contains(":")
+        ? steps.getOrDefault(GraphIndex.nodeName(reference), reference)
         : reference;
-  }
-
-  private String output(String node, String argument) {
-    return function == null ? node : node + ":" + argument + ":0";
   }
 
   /** The result's shape is {@code (input's shape * kept + added) / strides}. */
@@ -144,7 +121,7 @@ final class EmptyConvolutions {
   }
 
   private static long item(NodeDef node, String attribute, int index, long otherwise) {
-    List<Long> values = Attrs.get(node, attribute).getList().getIList();
+    List<Long> values = Attrs.integers(node, attribute);
     return index < values.size() ? values.get(index) : otherwise;
   }
 
@@ -169,73 +146,35 @@ final class EmptyConvolutions {
         : Optional.empty();
   }
 
+  /** The last fused op moves to a new name, and a Reshape takes over its old one. */
   private void reshape(NodeDef convolution, Sizes sizes) {
     NodeDef last = lastFusedWith(convolution);
-    Step step = new Step(last);
-    AttrValue type = Attrs.get(convolution, "T");
-    String result = step.result;
-    String input = step.shape("input", convolution.getInput(0), type);
-    String gate = "^" + GraphIndex.nodeName(input);
-    String kept = step.arithmetic("Mul", input, step.constant("kept", sizes.kept, gate));
-    String moved = step.arithmetic("AddV2", kept, step.constant("added", sizes.added, gate));
-    String right = step.arithmetic("Div", moved, step.constant("strides", sizes.strides, gate));
+    DataType type = Attrs.get(convolution, "T").getType();
+    NodeMaker make =
+        new NodeMaker(draft, last.toBuilder().setName(last.getName() + "/tfxla").build());
+    String result = draft.addCopy(last, "/tfxla_unshaped");
+    String input = make.op("Shape", type, convolution.getInput(0));
+    String kept = make.op("Mul", INT32, input, constant(make, sizes.kept, input));
+    String moved = make.op("AddV2", INT32, kept, constant(make, sizes.added, input));
+    String right = make.op("Div", INT32, moved, constant(make, sizes.strides, input));
     // An input that is shorter than the window has values, and then so has oneDNN's result.
-    String least = step.arithmetic("Minimum", right, step.shape("result", result, type));
-    String corner = step.constant("corner", new long[sizes.kept.length], gate);
-    NodeDef.Builder slice = step.node("Slice", "Slice", result, corner, least);
-    step.add(
-        slice.putAttr("T", type).putAttr("Index", INT32).putAttr(Attrs.KEEP_APART, Attrs.TRUE));
-    NodeDef.Builder reshape = step.node("", "Reshape", output(slice.getName(), "output"), right);
-    reshape.setName(last.getName()).putAttr("T", type).putAttr("Tshape", INT32);
-    step.add(reshape.putAttr(Attrs.KEEP_APART, Attrs.TRUE));
-    replacements.put(last.getName(), step.nodes);
+    String least = make.op("Minimum", INT32, right, make.op("Shape", type, result));
+    String cut =
+        make.slice(result, type, constant(make, new long[sizes.kept.length], input), least);
+    draft.nodes.get(GraphIndex.nodeName(cut)).putAttr(Attrs.KEEP_APART, Attrs.TRUE);
+
+    NodeDef.Builder reshape = NodeDef.newBuilder().setName(last.getName()).setOp("Reshape");
+    reshape.setDevice(last.getDevice()).addInput(cut).addInput(right);
+    reshape.putAttr("T", Attrs.type(type)).putAttr("Tshape", Attrs.type(INT32));
+    draft.nodes.put(last.getName(), reshape.putAttr(Attrs.KEEP_APART, Attrs.TRUE));
+    steps.put(last.getName(), draft.outputs(reshape).get(0));
   }
 
-  /** The nodes that follow one, which gives its name up to the last of them. */
-  private final class Step {
-    final List<NodeDef> nodes = new ArrayList<>();
-    final String result;
-    private final NodeDef after;
-
-    Step(NodeDef after) {
-      this.after = after;
-      String name = after.getName() + "/tfxla_unshaped";
-      String op = after.getOp();
-      boolean isSmooth = op.equals("Tanh") || op.equals("Sigmoid");
-      nodes.add(after.toBuilder().setName(name).build());
-      result = output(name, isSmooth ? "y" : ACTIVATIONS.contains(op) ? "activations" : "output");
-    }
-
-    NodeDef.Builder node(String name, String op, String... inputs) {
-      return NodeDef.newBuilder()
-          .setName(after.getName() + "/tfxla_" + name)
-          .setOp(op)
-          .setDevice(after.getDevice())
-          .addAllInput(Arrays.asList(inputs));
-    }
-
-    String add(NodeDef.Builder node) {
-      nodes.add(node.build());
-      return node.getName();
-    }
-
-    String shape(String name, String tensor, AttrValue type) {
-      NodeDef.Builder shape = node(name, "Shape", tensor).putAttr("T", type);
-      return output(add(shape.putAttr("out_type", INT32)), "output");
-    }
-
-    String arithmetic(String op, String left, String right) {
-      return output(add(node(op, op, left, right).putAttr("T", INT32)), "z");
-    }
-
-    /** The control input puts it in the same frame, if the convolution is in a TF1 loop. */
-    String constant(String name, long[] values, String control) {
-      TensorProto.Builder tensor = TensorProto.newBuilder().setDtype(DataType.DT_INT32);
-      tensor.getTensorShapeBuilder().addDimBuilder().setSize(values.length);
-      Arrays.stream(values).forEach(value -> tensor.addIntVal((int) value));
-      AttrValue value = AttrValue.newBuilder().setTensor(tensor).build();
-      NodeDef.Builder constant = node(name, "Const", control).putAttr("dtype", INT32);
-      return output(add(constant.putAttr("value", value)), "output");
-    }
+  /** It waits for {@code after}, to be in the same frame if the convolution is in a TF1 loop. */
+  private String constant(NodeMaker make, long[] values, String after) {
+    String constant = make.constant(INT32, new long[] {values.length}, values);
+    NodeDef.Builder node = draft.nodes.get(GraphIndex.nodeName(constant));
+    node.clearInput().addInput("^" + GraphIndex.nodeName(after));
+    return constant;
   }
 }

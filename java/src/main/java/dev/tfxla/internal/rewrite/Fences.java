@@ -7,6 +7,7 @@ import dev.tfxla.internal.policy.Body.Operation;
 import dev.tfxla.internal.policy.Value;
 import java.util.HashSet;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
 import org.tensorflow.proto.NodeDef;
 
@@ -40,25 +41,21 @@ final class Fences {
         }
       }
     }
-    body.function
-        .getRetMap()
-        .forEach(
-            (name, result) -> {
-              if (loose.contains(GraphIndex.nodeName(result))) {
-                NodeDef source = body.operations.get(GraphIndex.nodeName(result)).node;
-                editor
-                    .edit(body)
-                    .function
-                    .putRet(name, fence(body.value(result), source, editor.edit(body)));
-              }
-            });
+    for (Map.Entry<String, String> result : body.function.getRetMap().entrySet()) {
+      String source = GraphIndex.nodeName(result.getValue());
+      if (loose.contains(source)) {
+        Draft draft = editor.edit(body);
+        String fenced =
+            fence(body.value(result.getValue()), body.operations.get(source).node, draft);
+        draft.function.putRet(result.getKey(), fenced);
+      }
+    }
   }
 
   private static String fence(Value value, NodeDef beside, Draft draft) {
     // Beside a call, a plain name could clash with one that is inlined from its function.
     NodeDef named = beside.toBuilder().setName(beside.getName() + "/tfxla_fence").build();
-    NodeDef.Builder identity = new NodeMaker(draft, named).node("Identity", value.reference);
-    identity.putAttr("T", Attrs.type(value.type)).putAttr(Attrs.CLUSTER, Attrs.FALSE);
-    return draft.outputs(identity.putAttr(Attrs.KEEP_APART, Attrs.TRUE)).get(0);
+    NodeDef.Builder identity = new NodeMaker(draft, named).pinned(value);
+    return draft.outputs(identity.putAttr(Attrs.CLUSTER, Attrs.FALSE)).get(0);
   }
 }

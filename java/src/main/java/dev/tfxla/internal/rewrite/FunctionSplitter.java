@@ -31,18 +31,14 @@ final class FunctionSplitter {
   /** The nodes that what stays outside the parts refers to. */
   private final Set<String> used = new HashSet<>();
 
-  private FunctionSplitter(Body original, GraphEditor editor) {
+  FunctionSplitter(Body original, GraphEditor editor) {
     this.original = original;
     this.editor = editor;
     this.caller = editor.edit(original);
   }
 
-  /** Returns the names of the new functions. */
-  static List<String> split(Body function, List<List<Operation>> regions, GraphEditor editor) {
-    return new FunctionSplitter(function, editor).split(regions);
-  }
-
-  private List<String> split(List<List<Operation>> regions) {
+  /** Returns each region by the name of its new function. */
+  Map<String, List<Operation>> split(List<List<Operation>> regions) {
     List<Part> parts = new ArrayList<>();
     regions.forEach(region -> parts.add(new Part(parts.size(), region)));
     caller.nodes.keySet().removeAll(partOf.keySet());
@@ -59,12 +55,14 @@ final class FunctionSplitter {
     Marks.requests(original.function.getAttrMap()).forEach(caller.function::removeAttr);
     // Grappler would swap it for another function of the same interface.
     caller.function.removeAttr("api_implements").removeAttr("api_preferred_device");
+    Map<String, List<Operation>> byName = new HashMap<>();
     for (Part part : parts) {
+      byName.put(part.callee.name(), regions.get(byName.size()));
       part.constants.stream().filter(it -> !used.contains(it)).forEach(caller.nodes::remove);
-      part.call.mergeFrom(Attrs.callTo(part.callee.function.getSignature()).build());
+      part.call.mergeFrom(Attrs.callTo(part.callee.signature()).build());
       part.call.putAttr(Attrs.MUST_COMPILE, Attrs.TRUE);
     }
-    return Lists.map(parts, part -> part.callee.name());
+    return byName;
   }
 
   /** How the function's own nodes refer to a tensor, or wait for a node. */
@@ -85,7 +83,7 @@ final class FunctionSplitter {
 
     Part(int number, List<Operation> region) {
       callee = editor.add(original, String.valueOf(number), FunctionDef.getDefaultInstance());
-      callee.function.putAttr(Attrs.MUST_COMPILE, Attrs.TRUE).putAttr(Attrs.NO_INLINE, Attrs.TRUE);
+      callee.markCompiled();
       boolean isStateful =
           region.stream().anyMatch(it -> editor.definitions.of(it.op()).getIsStateful());
       callee.function.getSignatureBuilder().setIsStateful(isStateful);
@@ -131,8 +129,8 @@ final class FunctionSplitter {
 
     private String newArgument(String reference) {
       Value value = original.value(reference);
-      FunctionDef.ArgAttrs.Builder attrs = FunctionDef.ArgAttrs.newBuilder();
       if (value.shape().isPresent()) {
+        FunctionDef.ArgAttrs.Builder attrs = FunctionDef.ArgAttrs.newBuilder();
         attrs.putAttr(Attrs.SHAPES, Attrs.shapes(value.shape()));
         callee.function.putArgAttr(arguments.size(), attrs.build());
       }

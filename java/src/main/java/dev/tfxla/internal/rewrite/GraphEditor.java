@@ -7,6 +7,7 @@ import dev.tfxla.internal.policy.Body;
 import dev.tfxla.internal.policy.Body.Operation;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
+import java.util.List;
 import java.util.Map;
 import org.tensorflow.proto.FunctionDef;
 import org.tensorflow.proto.GraphDef;
@@ -26,13 +27,14 @@ final class GraphEditor {
   }
 
   Draft edit(Body body) {
-    return edited.computeIfAbsent(
-        body.name(),
-        name ->
-            new Draft(
-                body.function,
-                body.isFunction() ? body.function.getNodeDefList() : index.graph.getNodeList(),
-                definitions));
+    return edit(body.function);
+  }
+
+  /** A function without a name stands for the main graph. */
+  Draft edit(FunctionDef function) {
+    String name = function.getSignature().getName();
+    List<NodeDef> nodes = name.isEmpty() ? index.graph.getNodeList() : function.getNodeDefList();
+    return edited.computeIfAbsent(name, key -> new Draft(function, nodes, definitions));
   }
 
   NodeDef.Builder edit(Operation operation) {
@@ -61,19 +63,15 @@ final class GraphEditor {
     }
     GraphDef.Builder graph = index.graph.toBuilder();
     if (edited.containsKey("")) {
-      graph.clearNode().addAllNode(edited.get("").builtNodes());
+      graph.clearNode().addAllNode(edited.get("").built().getNodeDefList());
     }
     for (int i = 0; i < index.graph.getLibrary().getFunctionCount(); i++) {
       Draft draft = edited.get(index.graph.getLibrary().getFunction(i).getSignature().getName());
       if (draft != null && !draft.name().isEmpty()) {
-        graph.getLibraryBuilder().setFunction(i, built(draft));
+        graph.getLibraryBuilder().setFunction(i, draft.built());
       }
     }
-    added.values().forEach(draft -> graph.getLibraryBuilder().addFunction(built(draft)));
+    added.values().forEach(draft -> graph.getLibraryBuilder().addFunction(draft.built()));
     return new GraphIndex(graph.build());
-  }
-
-  private static FunctionDef built(Draft draft) {
-    return draft.function.build().toBuilder().addAllNodeDef(draft.builtNodes()).build();
   }
 }

@@ -2,8 +2,6 @@ package dev.tfxla.internal.rewrite;
 
 import dev.tfxla.internal.graph.Attrs;
 import dev.tfxla.internal.graph.GraphIndex;
-import dev.tfxla.internal.policy.Body.Operation;
-import dev.tfxla.internal.policy.Value;
 import java.util.HashSet;
 import java.util.Map;
 import java.util.Set;
@@ -33,28 +31,17 @@ final class GrapplerTraps {
   }
 
   /** With a constant gamma, oneDNN's fused layer norm answers wrongly. It ignores pinned nodes. */
-  static FunctionDef withLayerNormsUnfused(FunctionDef function) {
+  static void unfuseLayerNorms(FunctionDef.Builder function) {
     Map<String, NodeDef> nodes = GraphIndex.byName(function.getNodeDefList());
-    FunctionDef.Builder result = function.toBuilder();
-    for (int i = 0; i < function.getNodeDefCount(); i++) {
+    for (int i = 0, count = function.getNodeDefCount(); i < count; i++) {
       NodeDef root = function.getNodeDef(i);
       String name = root.getName() + "/tfxla_unfused";
       if (isRootOfVariance(root, nodes) && !nodes.containsKey(name)) {
-        result.addNodeDef(
+        function.addNodeDef(
             identity(name, root.getInput(0), root).putAttr(Attrs.KEEP_APART, Attrs.TRUE));
-        result.getNodeDefBuilder(i).setInput(0, name + ":output:0");
+        function.setNodeDef(i, root.toBuilder().setInput(0, name + ":output:0"));
       }
     }
-    return result.build();
-  }
-
-  /** The same for an op that is to be compiled, where XLA cannot compile what Grappler makes. */
-  static void interrupt(Operation it, GraphEditor editor) {
-    Value input = it.inputs.get(0);
-    Draft draft = editor.edit(it.body);
-    NodeDef.Builder identity = new NodeMaker(draft, it.node).node("Identity", input.reference);
-    identity.putAttr("T", Attrs.type(input.type)).putAttr(Attrs.KEEP_APART, Attrs.TRUE);
-    editor.edit(it).setInput(0, draft.outputs(identity).get(0));
   }
 
   private static NodeDef.Builder identity(String name, String input, NodeDef like) {

@@ -22,7 +22,7 @@ final class GuardConditions {
   private final Draft copy;
   private final NodeMaker make;
 
-  /** It adds them to a copy of the function that the ops are in. */
+  /** The conditions go into {@code copy}, a copy of the function that the guarded ops are in. */
   GuardConditions(Draft copy) {
     this.copy = copy;
     this.make = new NodeMaker(copy);
@@ -155,13 +155,13 @@ final class GuardConditions {
   private String picks(Operation it, Value begin) {
     int[] specs =
         IntStream.range(0, (int) begin.size(0))
-            .filter(n -> !hasBit(it, "new_axis_mask", n))
+            .filter(n -> !it.hasBit("new_axis_mask", n))
             .toArray();
     List<String> conditions = new ArrayList<>();
     boolean isAfterEllipsis = false;
     for (int axis = 0; axis < specs.length; axis++) {
-      isAfterEllipsis |= hasBit(it, "ellipsis_mask", specs[axis]);
-      if (hasBit(it, "shrink_axis_mask", specs[axis])) {
+      isAfterEllipsis |= it.hasBit("ellipsis_mask", specs[axis]);
+      if (it.hasBit("shrink_axis_mask", specs[axis])) {
         String index = make.valueAt(begin.reference, begin.type, make.scalar(specs[axis], INT32));
         String size =
             make.sizeAt(shapeOf(it.inputs.get(0)), isAfterEllipsis ? axis - specs.length : axis);
@@ -169,9 +169,5 @@ final class GuardConditions {
       }
     }
     return every(conditions);
-  }
-
-  private static boolean hasBit(Operation it, String mask, int bit) {
-    return ((it.integer(mask) >> bit) & 1) == 1;
   }
 }

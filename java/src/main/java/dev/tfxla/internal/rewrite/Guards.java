@@ -13,7 +13,6 @@ import java.util.Collections;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.stream.Stream;
 import org.tensorflow.proto.AttrValue;
 import org.tensorflow.proto.DataType;
 import org.tensorflow.proto.FunctionDef;
@@ -55,37 +54,35 @@ final class Guards {
     return withFlag(plain).name();
   }
 
-  /** An If would put a Switch on each weight, or keep the fallback on one device. */
+  /**
+   * A function that runs the compiled copy, and then {@code plain} if the flag is false. It uses no
+   * If, which would put a Switch on each weight, or keep the fallback on one device.
+   */
   private Draft dispatching(Body plain) {
     Draft draft = editor.add(plain, "guarded", FunctionDef.getDefaultInstance());
-    draft
-        .function
-        .getSignatureBuilder()
-        .setIsStateful(plain.function.getSignature().getIsStateful());
+    OpDef signature = plain.function.getSignature();
+    draft.function.getSignatureBuilder().setIsStateful(signature.getIsStateful());
     List<String> arguments =
         Lists.map(plain.arguments, it -> draft.addArgument(it.reference, it.type));
     NodeMaker make = new NodeMaker(draft);
     Draft withFlag = withFlag(plain);
-    withFlag.function.putAttr(Attrs.MUST_COMPILE, Attrs.TRUE).putAttr(Attrs.NO_INLINE, Attrs.TRUE);
-    List<String> answers =
-        draft.outputs(
-            draft
-                .call("tfxla_compiled", withFlag, arguments)
-                .putAttr(Attrs.MUST_COMPILE, Attrs.TRUE));
+    withFlag.markCompiled();
+    NodeDef.Builder compiled = draft.call("tfxla_compiled", withFlag.signature(), arguments);
+    List<String> answers = draft.outputs(compiled.putAttr(Attrs.MUST_COMPILE, Attrs.TRUE));
     String flag = answers.remove(answers.size() - 1);
-    String awaited =
-        "^" + GraphIndex.nodeName(flag); // or Grappler would not inline it for a cluster
+    // Without a control input, Grappler would not inline the call for a cluster.
+    String awaited = "^" + compiled.getName();
     List<String> ways =
         draft.outputs(make.node("Switch", flag, flag, awaited).putAttr("T", Attrs.type(BOOL)));
     String onFailure = "^" + GraphIndex.nodeName(make.op("Identity", BOOL, ways.get(0)));
     NodeDef.Builder again =
-        draft.call("tfxla_uncompiled", editor.edit(plain), Lists.plus(arguments, onFailure));
+        draft.call("tfxla_uncompiled", signature, Lists.plus(arguments, onFailure));
     String redone = make.op("Identity", BOOL, ways.get(0), "^" + again.getName());
     draft.addControlResult(
         GraphIndex.nodeName(make.joining("Merge", BOOL, Arrays.asList(ways.get(1), redone))));
     List<String> seconds = draft.outputs(again);
     for (int n = 0; n < answers.size(); n++) {
-      OpDef.ArgDef result = plain.function.getSignature().getOutputArg(n);
+      OpDef.ArgDef result = signature.getOutputArg(n);
       NodeDef.Builder gate =
           make.node("Switch", answers.get(n), flag).putAttr("T", Attrs.type(result.getType()));
       List<String> either = Arrays.asList(draft.outputs(gate).get(1), seconds.get(n));
@@ -125,7 +122,7 @@ final class Guards {
     return conditions;
   }
 
-  /** For a call or a branch. */
+  /** Has a call or a branch run the flagged copies of its functions, and returns its flag. */
   private String askForFlag(Operation it, Draft caller) {
     Map<String, String> renamed = new HashMap<>();
     it.entered.forEach(body -> renamed.put(body.name(), withFlag(body).name()));
@@ -169,7 +166,7 @@ final class Guards {
 
   private String flagOf(Body test, Draft caller, List<Value> arguments) {
     List<String> inputs = Lists.map(arguments, value -> value.reference);
-    return caller.outputs(caller.call("tfxla_test", withFlag(test), inputs)).get(1);
+    return caller.outputs(caller.call("tfxla_test", withFlag(test).signature(), inputs)).get(1);
   }
 
   private Draft endingOnFlag(Body test) {
@@ -184,15 +181,10 @@ final class Guards {
 
   private Draft copyOf(Body source, String role) {
     Draft copy = editor.add(source, role, source.function);
-    // These describe the original, and Grappler would swap the copy for a function of its
-    // interface.
-    Stream.of(
-            "_input_shapes",
-            "api_implements",
-            "api_preferred_device",
-            Attrs.NO_INLINE,
-            Attrs.MUST_COMPILE)
-        .forEach(copy.function::removeAttr);
+    copy.function.removeAttr("_input_shapes").removeAttr(Attrs.NO_INLINE);
+    copy.function.removeAttr(Attrs.MUST_COMPILE);
+    // With these, Grappler would swap the copy for another function of the same interface.
+    copy.function.removeAttr("api_implements").removeAttr("api_preferred_device");
     return copy;
   }
 

@@ -73,7 +73,7 @@ public final class MarkRemover {
     return Marks.asksForXla(site.node.getAttrMap()) || site.isIn(compiledFunctions);
   }
 
-  /** {@code released} are the functions that leave XLA by it. */
+  /** {@code released} are the functions that will no longer be compiled. */
   private static GraphIndex withoutFunctionMarks(
       GraphIndex index, Predicate<String> chosen, Set<String> released) {
     GraphDef.Builder graph = index.graph.toBuilder();
@@ -83,9 +83,7 @@ public final class MarkRemover {
         Marks.requests(function.getAttrMap()).forEach(function::removeAttr);
       }
       if (released.contains(function.getSignature().getName())) {
-        graph
-            .getLibraryBuilder()
-            .setFunction(i, GrapplerTraps.withLayerNormsUnfused(function.build()));
+        GrapplerTraps.unfuseLayerNorms(function);
       }
     }
     if (!released.isEmpty()) {

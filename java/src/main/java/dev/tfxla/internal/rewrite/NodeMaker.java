@@ -2,6 +2,7 @@ package dev.tfxla.internal.rewrite;
 
 import dev.tfxla.internal.graph.Attrs;
 import dev.tfxla.internal.graph.GraphIndex;
+import dev.tfxla.internal.policy.Value;
 import java.util.Arrays;
 import java.util.List;
 import org.tensorflow.proto.AttrValue;
@@ -23,7 +24,7 @@ final class NodeMaker {
     this(draft, NodeDef.newBuilder().setName("tfxla").build());
   }
 
-  /** They are named after {@code beside}, and go where it does. */
+  /** The new ops are named after {@code beside}, and go on its device. */
   NodeMaker(Draft draft, NodeDef beside) {
     this.draft = draft;
     this.beside = beside;
@@ -34,17 +35,23 @@ final class NodeMaker {
     return first(node(op, inputs).putAttr("T", Attrs.type(type)));
   }
 
-  /** One that has no attribute {@code T}. */
+  /** An op that has no attribute {@code T}. */
   String op(String op, String... inputs) {
     return first(node(op, inputs));
   }
 
-  /** One that takes a list of tensors. */
+  /** An op that takes a list of tensors. */
   String joining(String op, DataType type, List<String> inputs) {
     return first(
         node(op, inputs.toArray(new String[0]))
             .putAttr("T", Attrs.type(type))
             .putAttr("N", AttrValue.newBuilder().setI(inputs.size()).build()));
+  }
+
+  /** An Identity that Grappler must leave in place. */
+  NodeDef.Builder pinned(Value value) {
+    NodeDef.Builder identity = node("Identity", value.reference);
+    return identity.putAttr("T", Attrs.type(value.type)).putAttr(Attrs.KEEP_APART, Attrs.TRUE);
   }
 
   String scalar(long value, DataType type) {
@@ -63,7 +70,7 @@ final class NodeMaker {
       tensor = type == INT64 ? tensor.addInt64Val(value) : tensor.addIntVal((int) value);
     }
     NodeDef.Builder node = node("Const").putAttr("dtype", Attrs.type(type));
-    if (draft.name().isEmpty()) { // it would fall outside a TF1 loop's frame
+    if (draft.name().isEmpty()) { // without an input, it would fall outside a TF1 loop's frame
       node.addInput("^" + GraphIndex.nodeName(beside.getInput(0)));
     }
     return first(node.putAttr("value", AttrValue.newBuilder().setTensor(tensor).build()));

@@ -35,9 +35,12 @@ final class ShapeChecks {
     for (Operation it : partition.members()) {
       Optional<Rule> rule = partition.policy.checkOf(it);
       if (rule.isPresent() && rule.get().test.equals("unfused")) {
+        // XLA cannot compile what Grappler would fuse this op into, so an Identity goes before it.
         // A cluster can leave a fused norm out, but not a bias of the wrong size.
         if (it.op().matches("Add.*|Sub") || (!partition.isClustered && it.body.isFunction())) {
-          GrapplerTraps.interrupt(it, editor);
+          Draft draft = editor.edit(it.body);
+          NodeDef.Builder barrier = new NodeMaker(draft, it.node).pinned(it.inputs.get(0));
+          editor.edit(it).setInput(0, draft.outputs(barrier).get(0));
         }
       } else if (rule.isPresent() && !it.node.getName().endsWith(UNCHECKED)) {
         boolean isBroadcast = rule.get().test.equals("broadcast");
@@ -56,12 +59,7 @@ final class ShapeChecks {
     Draft draft = editor.edit(it.body);
     NodeMaker make = new NodeMaker(draft, it.node);
     DataType type = it.outputs.get(0).type;
-    NodeDef.Builder original =
-        draft.add(it.node.getName() + UNCHECKED, it.op(), it.node.getInputList());
-    String result =
-        draft
-            .outputs(original.setDevice(it.node.getDevice()).putAllAttr(it.node.getAttrMap()))
-            .get(0);
+    String result = draft.addCopy(it.node, UNCHECKED);
     Function<Value, String> shape = value -> make.op("Shape", value.type, value.reference);
     String size = make.op("Shape", type, result);
     if (pairs.isEmpty()) {

@@ -3,9 +3,7 @@ package dev.tfxla.internal.rewrite;
 import dev.tfxla.internal.Lists;
 import dev.tfxla.internal.graph.Attrs;
 import dev.tfxla.internal.graph.GraphIndex;
-import java.util.ArrayDeque;
-import java.util.Collections;
-import java.util.Deque;
+import dev.tfxla.internal.graph.Walk;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
@@ -62,7 +60,7 @@ final class TwinBuilder {
         copied.add(node.getName());
       }
     }
-    spread(copied, users);
+    copied.addAll(Walk.along(copied, users));
 
     String prefix = "tfxla/" + kind + count++ + "/";
     UnaryOperator<String> renamed =
@@ -100,26 +98,11 @@ final class TwinBuilder {
         }
       }
     }
-    spread(changed, callers);
+    changed.addAll(Walk.along(changed, callers));
     changed.removeAll(copiedFunctions);
     copiedFunctions.addAll(changed);
     for (String name : new TreeSet<>(changed)) {
-      FunctionDef.Builder copy = after.get(name).toBuilder().clearNodeDef();
-      copy.getSignatureBuilder().setName(twinOf(name));
-      after.get(name).getNodeDefList().forEach(node -> copy.addNodeDef(retargeted(node)));
-      graph.getLibraryBuilder().addFunction(copy);
-    }
-  }
-
-  /** Adds whatever depends on {@code names}. */
-  private static void spread(Set<String> names, Map<String, List<String>> dependents) {
-    Deque<String> pending = new ArrayDeque<>(names);
-    while (!pending.isEmpty()) {
-      for (String next : dependents.getOrDefault(pending.remove(), Collections.emptyList())) {
-        if (names.add(next)) {
-          pending.add(next);
-        }
-      }
+      graph.getLibraryBuilder().addFunction(Attrs.renamed(after.get(name), this::twinOf));
     }
   }
 

@@ -41,8 +41,8 @@ public enum Advice {
       "No PTX compilation provider is available"),
   BAD_PTXAS(
       "CUDA's ptxas fails on what XLA gives it.",
-      "Install the nvcc package of this release's CUDA version or a later one, which knows this GPU,"
-          + " and check that the temporary folder has room.",
+      "Install the nvcc package of this release's CUDA version or a later one, which knows this"
+          + " GPU, and check that the temporary folder has room.",
       "ptxas exited with",
       "ptxas returned an error"),
   NO_XLA_ON_DEVICE(

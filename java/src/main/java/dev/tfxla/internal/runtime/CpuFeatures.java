@@ -4,6 +4,7 @@ import dev.tfxla.internal.Lists;
 import dev.tfxla.internal.natives.Machine;
 import dev.tfxla.internal.natives.NativeEnvironment;
 import dev.tfxla.internal.natives.NativeRuntime;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Locale;
@@ -40,12 +41,13 @@ public enum CpuFeatures {
 
   static List<String> of(String description, String limit) {
     List<String> words = Arrays.asList(description.toLowerCase(Locale.ROOT).split("\\s+"));
-    return Lists.map(
-        Lists.filter(
-            Arrays.asList(values()),
-            feature ->
-                words.stream().anyMatch(word -> word.matches(feature.flags))
-                    && !limit.toUpperCase(Locale.ROOT).matches(feature.hiddenBy)),
-        feature -> feature.name().toLowerCase(Locale.ROOT));
+    List<String> found = new ArrayList<>();
+    for (CpuFeatures feature : values()) {
+      boolean isHidden = limit.toUpperCase(Locale.ROOT).matches(feature.hiddenBy);
+      if (!isHidden && words.stream().anyMatch(word -> word.matches(feature.flags))) {
+        found.add(feature.name().toLowerCase(Locale.ROOT));
+      }
+    }
+    return found;
   }
 }

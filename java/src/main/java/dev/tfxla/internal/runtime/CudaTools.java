@@ -11,7 +11,6 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
 import java.util.List;
-import java.util.Optional;
 import java.util.function.UnaryOperator;
 import java.util.regex.Pattern;
 import java.util.stream.Collectors;
@@ -36,7 +35,7 @@ final class CudaTools {
     return new CudaTools(NativeEnvironment::get, Paths.get(File.separator));
   }
 
-  /** What makes TensorFlow find both. */
+  /** Tells the user how to make TensorFlow find libdevice and ptxas. */
   String remedy() {
     List<Path> folders = folders();
     List<Path> withLibdevice = Lists.filter(folders, f -> has(f, "nvvm/libdevice/" + LIBDEVICE));
@@ -51,16 +50,16 @@ final class CudaTools {
               : ". Also put " + Text.harmless(withPtxas.get(0).resolve("bin")) + " on the PATH.");
     }
     // Conda's older cudatoolkit has the file, in a place where no setting makes TensorFlow look.
-    Optional<Path> misplaced = folders.stream().filter(f -> has(f, "lib/" + LIBDEVICE)).findFirst();
-    return misplaced
-        .map(
-            folder ->
-                String.format(
-                    "Copy %s into %s. %s. XLA needs ptxas too, from conda's cuda-nvcc.",
-                    Text.harmless(folder.resolve("lib").resolve(LIBDEVICE)),
-                    Text.harmless(folder.resolve("nvvm").resolve("libdevice")),
-                    setting(folder)))
-        .orElseGet(CudaTools::installing);
+    List<Path> misplaced = Lists.filter(folders, f -> has(f, "lib/" + LIBDEVICE));
+    if (misplaced.isEmpty()) {
+      return installing();
+    }
+    Path folder = misplaced.get(0);
+    return String.format(
+        "Copy %s into %s. %s. XLA needs ptxas too, from conda's cuda-nvcc.",
+        Text.harmless(folder.resolve("lib").resolve(LIBDEVICE)),
+        Text.harmless(folder.resolve("nvvm").resolve("libdevice")),
+        setting(folder));
   }
 
   private static String setting(Path folder) {

@@ -78,7 +78,7 @@ public final class DiskCache {
     return "v1-" + Natives.releaseOrUnknown() + "-" + key(machine + flags.replaceAll("\\s+", " "));
   }
 
-  /** They leave out the GPU too. Among unlike cards, it is known only if one alone is visible. */
+  /** TensorFlow's keys omit the GPU too. Among unlike cards, it is known only if one is visible. */
   private static Optional<String> gpuKey() {
     List<String> cards = Lists.map(GpuCard.all(), card -> card.model + " " + card.capability);
     if (new HashSet<>(cards).size() == 1) {

@@ -48,7 +48,8 @@ public final class FlagSet {
     if (table.isNewerThanTable()) {
       Log.warning(
           "TensorFlow Java %s is newer than this tfxla, and would abort on a flag that it has"
-              + " dropped. So %s is left out. Upgrade tfxla, or add it to %s before the JVM starts.",
+              + " dropped. So %s is left out. Upgrade tfxla, or add it to %s before the JVM"
+              + " starts.",
           Natives.releaseOrUnknown(), spelled(name, value), FlagTable.variableOf(name));
       return this;
     }

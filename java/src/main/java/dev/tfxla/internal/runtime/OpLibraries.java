@@ -7,6 +7,7 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.HashSet;
+import java.util.Optional;
 import java.util.Set;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
@@ -50,16 +51,15 @@ public final class OpLibraries {
       return "";
     }
     String give = "XlaOptions.Builder.opLibrary or --op-library";
-    return CustomOps.sourceOf(op.group(1))
-        .map(
-            source ->
-                String.format(
-                    "It needs %s, version %s. Give that file to %s; tfxla inspect lists them all. ",
-                    source, TensorFlow.version().replaceFirst("\\.[^.]*$", ".*"), give))
-        .orElse(
-            "It may be too new for this release: see tfxla inspect and tfxla-rewrite --target. For a"
-                + " custom op, give its library to "
-                + give
-                + ". ");
+    Optional<String> source = CustomOps.sourceOf(op.group(1));
+    if (source.isPresent()) {
+      return String.format(
+          "It needs %s, version %s. Give that file to %s; tfxla inspect lists them all. ",
+          source.get(), TensorFlow.version().replaceFirst("\\.[^.]*$", ".*"), give);
+    }
+    return String.format(
+        "It may be too new for this release: see tfxla inspect and tfxla-rewrite --target. For a"
+            + " custom op, give its library to %s. ",
+        give);
   }
 }

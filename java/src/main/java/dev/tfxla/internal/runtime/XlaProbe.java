@@ -72,30 +72,16 @@ public final class XlaProbe {
 
   private static GraphDef graphOn(String device) {
     AttrValue type = Attrs.type(DataType.DT_FLOAT);
-    OpDef signature =
-        OpDef.newBuilder()
-            .setName("tfxla_probe")
-            .addInputArg(OpDef.ArgDef.newBuilder().setName("x").setType(DataType.DT_FLOAT))
-            .addOutputArg(OpDef.ArgDef.newBuilder().setName("y").setType(DataType.DT_FLOAT))
-            .build();
-    // On a GPU a sine needs CUDA's libdevice, which arithmetic alone would not show.
-    NodeDef.Builder sine =
-        NodeDef.newBuilder().setName("sine").setOp("Sin").addInput("x").putAttr("T", type);
     GraphDef.Builder graph = GraphDef.newBuilder();
-    graph
-        .getLibraryBuilder()
-        .addFunction(
-            FunctionDef.newBuilder()
-                .setSignature(signature)
-                .addNodeDef(sine)
-                .putRet("y", "sine:y:0"));
+    FunctionDef.Builder function = graph.getLibraryBuilder().addFunctionBuilder();
+    OpDef.Builder signature = function.getSignatureBuilder().setName("tfxla_probe");
+    signature.addInputArgBuilder().setName("x").setType(DataType.DT_FLOAT);
+    signature.addOutputArgBuilder().setName("y").setType(DataType.DT_FLOAT);
+    // On a GPU a sine needs CUDA's libdevice, which arithmetic alone would not show.
+    function.addNodeDefBuilder().setName("sine").setOp("Sin").addInput("x").putAttr("T", type);
+    function.putRet("y", "sine:y:0");
     graph.addNodeBuilder().setName("x").setOp("Placeholder").putAttr("dtype", type);
-    graph.addNode(
-        Attrs.callTo(signature)
-            .putAttr(Attrs.MUST_COMPILE, Attrs.TRUE)
-            .setName("probe")
-            .addInput("x")
-            .setDevice(device));
-    return graph.build();
+    NodeDef.Builder call = Attrs.callTo(signature.build()).setName("probe").addInput("x");
+    return graph.addNode(call.putAttr(Attrs.MUST_COMPILE, Attrs.TRUE).setDevice(device)).build();
   }
 }

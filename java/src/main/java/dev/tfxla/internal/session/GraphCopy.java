@@ -69,16 +69,10 @@ final class GraphCopy {
     String suffix = "_tfxla_" + copied.size();
     UnaryOperator<String> renamed = name -> called.containsKey(name) ? name + suffix : name;
     for (FunctionDef function : called.values()) {
-      FunctionDef.Builder other = function.toBuilder().clearNodeDef();
-      other.getSignatureBuilder().setName(renamed.apply(nameOf(function)));
-      function.getNodeDefList().forEach(node -> other.addNodeDef(calling(renamed, node)));
-      additions.getLibraryBuilder().addFunction(other);
+      additions.getLibraryBuilder().addFunction(Attrs.renamed(function, renamed));
     }
-    return additions.addAllNode(Lists.map(nodes, node -> calling(renamed, node))).build();
-  }
-
-  private static NodeDef calling(UnaryOperator<String> renamed, NodeDef node) {
-    return Attrs.retargeted(node, renamed).build();
+    nodes.forEach(node -> additions.addNode(Attrs.retargeted(node, renamed)));
+    return additions.build();
   }
 
   private static String nameOf(FunctionDef function) {

@@ -2,8 +2,9 @@ package dev.tfxla.internal.session;
 
 import dev.tfxla.internal.Lists;
 import dev.tfxla.internal.graph.GraphIndex;
-import java.util.ArrayDeque;
-import java.util.Deque;
+import dev.tfxla.internal.graph.Walk;
+import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
@@ -16,25 +17,20 @@ final class Initialisers {
 
   /** The nodes of a main graph that serve anything else. */
   static List<NodeDef> allBut(List<NodeDef> nodes) {
-    Set<String> read = new HashSet<>();
-    nodes.forEach(node -> read.addAll(operands(node)));
+    Map<String, List<String>> operands = new HashMap<>();
+    nodes.forEach(node -> operands.put(node.getName(), operands(node)));
+    Set<String> read = new HashSet<>(Lists.flatMap(operands.values(), names -> names));
     Set<String> assigned = new HashSet<>();
-    Deque<String> pending = new ArrayDeque<>();
+    List<String> ends = new ArrayList<>();
     for (NodeDef node : nodes) {
       // A graph lists its nodes in the order in which they were made.
       boolean initialises = isAssignment(node) && assigned.add(operands(node).get(0));
       if (!initialises && !read.contains(node.getName())) {
-        pending.add(node.getName());
+        ends.add(node.getName());
       }
     }
-    Map<String, NodeDef> unreached = GraphIndex.byName(nodes);
-    while (!pending.isEmpty()) {
-      NodeDef node = unreached.remove(pending.remove());
-      if (node != null) {
-        pending.addAll(operands(node));
-      }
-    }
-    return Lists.filter(nodes, node -> !unreached.containsKey(node.getName()));
+    Set<String> needed = Walk.along(ends, operands);
+    return Lists.filter(nodes, node -> needed.contains(node.getName()));
   }
 
   private static boolean isAssignment(NodeDef node) {

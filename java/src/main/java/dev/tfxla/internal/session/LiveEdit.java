@@ -58,7 +58,7 @@ final class LiveEdit {
     return (enables && Detour.isPossible()) || changes(index);
   }
 
-  /** For the new nodes of a graph. It refuses none, since that would stop the older ones too. */
+  /** Edits a graph that has grown. It never throws, which would stop the older nodes too. */
   GraphIndex applyTo(GraphIndex index, Predicate<NodeDef> isNew) {
     if (!enables) {
       try {
@@ -74,10 +74,6 @@ final class LiveEdit {
     return applyTo(index);
   }
 
-  private static Compilation clustered(GraphIndex index) {
-    return Compilation.ofClusters(index, it -> it.graph.getNodeList());
-  }
-
   /** A graph that only holds state so far may gain work later. */
   private static void requireWork(GraphIndex index) {
     Partition partition = new Partition(index, index.graph.getNodeList(), true);
@@ -88,12 +84,16 @@ final class LiveEdit {
           Comparator.comparing(
               it -> it.inputs.stream().anyMatch(in -> in.type == DataType.DT_STRING)));
       throw Kind.XLA_FAILED.exception(
-          "XLA was not turned on, since this graph has nothing that it is known to compile without changing an answer. These stay outside XLA: %s. Run the Session as it is, or try XlaMode.COMPILE, which can put a guard around more ops.",
+          "XLA was not turned on, since this graph has nothing that it is known to compile"
+              + " without changing an answer. These stay outside XLA: %s. Run the Session as it is,"
+              + " or try XlaMode.COMPILE, which can put a guard around more ops.",
           Text.list(kept));
     }
   }
 
   private GraphIndex applyTo(GraphIndex index) {
-    return enables ? clustered(index).graph : new MarkRemover(index).withoutMarks();
+    return enables
+        ? Compilation.ofClusters(index, it -> it.graph.getNodeList()).graph
+        : new MarkRemover(index).withoutMarks();
   }
 }

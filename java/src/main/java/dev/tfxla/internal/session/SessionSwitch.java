@@ -88,19 +88,18 @@ public final class SessionSwitch {
   }
 
   private synchronized void exchange(Session session, Settings settings) {
-    XlaMode mode = settings.mode;
     ConfigProto given = settings.config;
     Duration timeout = settings.switchTimeout;
     List<String> devices = NativeSession.devices(session);
     boolean assumed = given == null && current == null;
     ConfigProto base = assumed ? keeping(devices) : given != null ? given : current;
     ConfigProto config = settings.toConfig(base);
-    ProcessFlags.requireNoOverride(mode, config);
+    ProcessFlags.requireNoOverride(settings.mode, config);
     Graph graph = NativeGraph.of(session);
 
     StateTransfer transfer = new StateTransfer(graph);
     GraphIndex index = transfer.index();
-    LiveEdit edit = new LiveEdit(mode, config, settings.acceptDifferences);
+    LiveEdit edit = new LiveEdit(settings.mode, config, settings.acceptDifferences);
     edit.require(index);
     int size = index.graph.getNodeCount();
     if (config.equals(current) && (size == editedNodes || !edit.changes(index))) {

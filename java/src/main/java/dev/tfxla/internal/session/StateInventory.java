@@ -3,6 +3,7 @@ package dev.tfxla.internal.session;
 import dev.tfxla.internal.graph.Attrs;
 import dev.tfxla.internal.graph.GraphIndex;
 import dev.tfxla.internal.graph.GraphIndex.Site;
+import dev.tfxla.internal.graph.SideEffects;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.HashSet;
@@ -38,7 +39,7 @@ final class StateInventory {
   /** Tables that functions open by name, which a node in the main graph can reach too. */
   final List<NodeDef> tablesInFunctions = new ArrayList<>();
 
-  /** Their place in their sequence is inside a kernel, where nothing can read it. */
+  /** These cannot be moved, since only the kernel knows how far its sequence has got. */
   final List<Site> seededRandomOps;
 
   final List<Site> unmovable = new ArrayList<>();
@@ -49,11 +50,7 @@ final class StateInventory {
     // The main graph comes first, so its variables are known when functions name them.
     index.runnableSites().forEach(this::classify);
     seededRandomOps = index.sitesFrom(Initialisers.allBut(index.graph.getNodeList()));
-    seededRandomOps.removeIf(site -> !isSeeded(site.node));
-  }
-
-  private static boolean isSeeded(NodeDef node) {
-    return Attrs.get(node, "seed").getI() != 0 || Attrs.get(node, "seed2").getI() != 0;
+    seededRandomOps.removeIf(site -> !SideEffects.isSeeded(site.node));
   }
 
   /** The name that a variable or table goes by in its Session, or "" if it is private. */

@@ -66,14 +66,12 @@ final class StateOps {
     Output<?> read =
         resource ? op(graph, "ReadVariableOp", scope + "read", reading).output(0) : handle;
     UnaryOperator<OperationBuilder> writing = b -> b.addInput(handle).addInput(value);
+    UnaryOperator<OperationBuilder> resizing =
+        b -> writing.apply(b).setAttr("validate_shape", false);
     Operation write =
         resource
             ? op(graph, "AssignVariableOp", scope + "write", writing)
-            : op(
-                graph,
-                "Assign",
-                scope + "write",
-                b -> writing.apply(b).setAttr("validate_shape", false));
+            : op(graph, "Assign", scope + "write", resizing);
     return new StateOps(
         op(graph, test, scope + "is_initialized", builder -> builder.addInput(handle)).output(0),
         Collections.singletonList(read),

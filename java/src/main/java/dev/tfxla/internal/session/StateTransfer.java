@@ -17,7 +17,6 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
-import java.util.function.Function;
 import org.bytedeco.javacpp.BytePointer;
 import org.bytedeco.javacpp.PointerScope;
 import org.tensorflow.Graph;
@@ -82,7 +81,7 @@ final class StateTransfer {
     Detour.catchUp(to);
     try (PointerScope scope = new PointerScope()) {
       List<StateOps> present = initializedVariables(from);
-      List<TF_Tensor> values = fetch(from, all(present, ops -> ops.reads));
+      List<TF_Tensor> values = fetch(from, Lists.flatMap(present, ops -> ops.reads));
       for (StateOps table : tables) {
         try {
           values.addAll(fetch(from, table.reads));
@@ -94,7 +93,9 @@ final class StateTransfer {
         }
       }
       Map<Output<?>, TF_Tensor> fed = new LinkedHashMap<>();
-      all(present, ops -> ops.placeholders).forEach(it -> fed.put(it, values.get(fed.size())));
+      for (StateOps ops : present) {
+        ops.placeholders.forEach(it -> fed.put(it, values.get(fed.size())));
+      }
       List<Operation> writes = Lists.plus(Lists.map(present, ops -> ops.write), ready);
       PreparedRun.once(to, fed, Collections.emptyList(), writes);
     }
@@ -122,11 +123,5 @@ final class StateTransfer {
     Iterator<TF_Tensor> flags =
         fetch(session, Lists.map(variables, it -> it.isInitialized)).iterator();
     return Lists.filter(variables, it -> new BytePointer(TF_TensorData(flags.next())).get() != 0);
-  }
-
-  private static <T> List<T> all(List<StateOps> items, Function<StateOps, List<T>> part) {
-    List<T> joined = new ArrayList<>();
-    items.forEach(item -> joined.addAll(part.apply(item)));
-    return joined;
   }
 }

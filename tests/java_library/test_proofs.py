@@ -181,6 +181,95 @@ def test_a_rewrite_keeps_what_was_proven(jvms, models, name, options):
     assert {it for it in after if after[it]} == {it for it in before if before[it]}
 
 
+def node(name, op, *inputs, **attrs):
+    """In protobuf's text format. The attribute T is float32, unless it is given."""
+    fields = [f"name: '{name}' op: '{op}'", *(f"input: '{it}'" for it in inputs)]
+    for key, value in ({"T": "type: DT_FLOAT"} | attrs).items():
+        fields.append(f"attr {{ key: '{key}' value {{ {value} }} }}")
+    return " ".join(fields)
+
+
+def dims(*sizes):
+    return " ".join(f"dim {{ size: {size} }}" for size in sizes)
+
+
+def integers(name, values):
+    tensor = f"tensor_shape {{ {dims(*np.shape(values))} }} int_val: {np.ravel(values).tolist()}"
+    return node(
+        name, "Const", dtype="type: DT_INT32", value=f"tensor {{ dtype: DT_INT32 {tensor} }}"
+    )
+
+
+def prover_of(shapes, body, functions=""):
+    """For a graph from float inputs of these shapes to its node y."""
+
+    def parsed(kind, text):
+        message = java(f"org.tensorflow.proto.{kind}").newBuilder()
+        java("com.google.protobuf.TextFormat").merge(text, message)
+        return message.build()
+
+    signature = "outputs { key: 'y' value { name: 'y:0' } }"
+    for name, shape in shapes.items():
+        body = [node(name, "Placeholder", dtype="type: DT_FLOAT"), *body]
+        info = f"name: '{name}:0' dtype: DT_FLOAT tensor_shape {{ {dims(*shape)} }}"
+        signature += f" inputs {{ key: '{name}' value {{ {info} }} }}"
+    graph = " ".join(f"node {{ {it} }}" for it in body) + f" library {{ {functions} }}"
+    index = java("dev.tfxla.internal.graph.GraphIndex")(parsed("GraphDef", graph))
+    return java("dev.tfxla.internal.proof.AxisProof$Prover")(
+        index, parsed("SignatureDef", signature)
+    )
+
+
+@pytest.mark.usefixtures("in_jvm")
+@pytest.mark.parametrize(("scale", "is_padded"), [(2, True), (np.inf, False)])
+def test_padding_stands_in_for_the_zeros_of_a_pad_only_if_the_call_is_finite(scale, is_padded):
+    """Padding times infinity is NaN, where the lone call has the Pad's zero."""
+    body = [
+        node("scaled", "Mul", "x", "scale"),
+        integers("edges", [[0, 0], [0, 1]]),
+        node("y", "Pad", "scaled", "edges"),
+    ]
+    length = java("dev.tfxla.internal.padding.BucketedAxis").of(8).withInput("x", 1, 0)
+    proof = prover_of({"x": (-1, -1), "scale": (-1, 1)}, body).ofLength(
+        length.withOutput("y", 1, lambda size: size + 1), java("java.util.ArrayList")()
+    )
+    assert not proof.obstacle.isPresent()
+    with tensors({"x": np.float32([[1, 2]]), "scale": np.float32([[scale]])}) as fed:
+        view = java("dev.tfxla.internal.tensor.TensorView").of
+        views = {name: view(tensor) for name, tensor in fed.items()}
+        assert proof.preconditions.holdFor(views) == is_padded
+
+
+@pytest.mark.usefixtures("in_jvm")
+def test_the_batch_size_is_followed_through_branches_that_lay_it_out_differently():
+    ints = {"T": "type: DT_INT32"}
+    functions = " ".join(
+        f"function {{ signature {{ name: 'expand{at}' input_arg {{ name: 's' type: DT_INT32 }}"
+        f" output_arg {{ name: 'r' type: DT_INT32 }} }} node_def {{ {integers('at', at)} }}"
+        f" node_def {{ {node('e', 'ExpandDims', 's', 'at:output:0', **ints)} }}"
+        " ret { key: 'r' value: 'e:output:0' } }"
+        for at in (0, 1)
+    )
+    types = dict.fromkeys(("Tin", "Tout"), "list { type: DT_INT32 }")
+    branches = {
+        "then_branch": "func { name: 'expand0' }",
+        "else_branch": "func { name: 'expand1' }",
+    }
+    body = [
+        node("shape", "Shape", "x"),
+        node("either", "StatelessIf", "choice", "shape", **types, **branches),
+        node("floats", "Cast", "either", DstT="type: DT_FLOAT"),
+        integers("both", [0, 1]),
+        node("total", "Sum", "floats", "both"),
+        node("y", "Mul", "x", "total"),
+    ]
+    rows = java("dev.tfxla.internal.padding.BucketedAxis").of(8).withInput("x", 0, None)
+    proof = prover_of({"x": (-1, 2), "choice": ()}, body, functions).ofRows(
+        rows.withOutput("y", 0, lambda size: size)
+    )
+    assert "(StatelessIf)" in proof.obstacle.orElse("")
+
+
 def with_a_wrong_rule(programs, op):
     """The op is taken to work within the last axis."""
     field = java("dev.tfxla.internal.proof.Interpreter").class_.getDeclaredField("RULES")

@@ -215,6 +215,9 @@ final class LayoutRules {
         // What the op adds at the end must be what the padding holds there.
         Unproven.unless(
             !mirrors && (after.is(0) || (added.isExact() && axis.padding.is(added.low))));
+        if (!after.is(0)) { // padding times an infinity would be NaN
+          step.subject.preconditions.requireFinite();
+        }
         axes.set(i, step.subject.resized(axis, size).padded(axis.padding.union(added)));
       }
     }

@@ -213,6 +213,8 @@ final class Symbolic {
     }
     List<Axis> joined = new ArrayList<>();
     IntStream.range(0, rank()).forEach(i -> joined.add(join(axis(i), other.axis(i), widened)));
+    // The widened tensor has no elements, and so would hide sizes that vary.
+    Unproven.unless(kind == Kind.SAME || joined.equals(axes));
     return joined.equals(axes) && both == values && (keepsElements || elements == null)
         ? this
         : withPadding(joined, both);

@@ -1,5 +1,6 @@
 """Builds the Java modules, and copies their jars into the Python package. Arguments go to Maven."""
 
+import hashlib
 import re
 import shutil
 import sys
@@ -11,16 +12,36 @@ from tfxla.jvm.maven import run_maven
 
 ROOT = Path(__file__).parents[1]
 WITHOUT_SPARK = "--projects=java/tf1,java/tf0"  # which saves fetching Spark
+_IF_STALE = "--if-stale"
 _ARTIFACTS = {"tf1": "tfxla", "tf0": "tfxla-tf0"}
 
 
 def build_jars(*arguments: str) -> str:
-    """Returns what Maven printed."""
-    log = run_maven(ROOT, *arguments, purpose="build the Java library")
+    """Returns what Maven printed. `--if-stale` skips a build that has passed its tests before."""
+    passed = ROOT / "java/tf1/target/passed"
+    if (
+        _IF_STALE in arguments
+        and JARS.is_dir()
+        and passed.exists()
+        and passed.read_text() == _digest()
+    ):
+        return ""
+    passed.unlink(missing_ok=True)
+    log = run_maven(
+        ROOT, *(it for it in arguments if it != _IF_STALE), purpose="build the Java library"
+    )
+    if set(arguments) <= {"package", "-Plint", _IF_STALE}:
+        passed.write_text(_digest())
     JARS.mkdir(exist_ok=True)
     for module, artifact in _ARTIFACTS.items():
         shutil.copyfile(built_jar(module), JARS / f"{artifact}.jar")
     return log
+
+
+def _digest() -> str:
+    patterns = ("pom.xml", "java/*/pom.xml", "java/**/src/**/*", "python/tfxla/runtimes/facts/*.t*")
+    files = sorted(file for each in patterns for file in ROOT.glob(each) if file.is_file())
+    return hashlib.sha256(b"".join(bytes(file) + file.read_bytes() for file in files)).hexdigest()
 
 
 def built_jar(module: str, root: Path = ROOT) -> Path:

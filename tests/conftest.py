@@ -12,7 +12,7 @@ from support.models import Models
 from testbed.released.checkout import COMMITS, released
 from tfxla.commands.rewrite import comparing
 from tfxla.jvm.process import ChildError
-from tfxla.runtimes.releases import RELEASES
+from tfxla.runtimes.releases import DEFAULT_VERSION, RELEASES
 
 # The tests start hundreds of short JVMs, which would spend a third of their time in the second JIT.
 os.environ.setdefault("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC")
@@ -96,14 +96,31 @@ def pytest_pyfunc_call(pyfuncitem):
     pytest.fail(failure, pytrace=False)
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """The files with slow tests go first, so that no worker is left alone with one at the end."""
+    """Leaves repeats on further releases to the long run, and gives each worker its share."""
+
+    def release_of(item):
+        return getattr(item, "callspec", None) and item.callspec.params.get("release")
+
+    in_full = (RELEASES[0].version, DEFAULT_VERSION)
+    covered = {item.function for item in items if release_of(item) in in_full}
+    for item in items:
+        release = release_of(item) or DEFAULT_VERSION
+        is_repeat = release not in in_full and item.function in covered
+        if is_repeat and not item.get_closest_marker("every_release"):
+            item.add_marker("long")
+        # One worker then starts that release's JVM. Other tests share their file's fixtures.
+        item.add_marker(
+            pytest.mark.xdist_group(item.path.stem if release == DEFAULT_VERSION else release)
+        )
+    # The files with slow tests go first, so that no worker is left alone with one at the end.
     slow = {item.path for item in items if item.get_closest_marker("slow")}
     items.sort(key=lambda item: item.path not in slow)
 
 
 def pytest_runtest_setup(item):
     if item.get_closest_marker("long") and not item.config.option.markexpr:
-        pytest.skip("would take CI past 20 minutes: run ./dev long")
+        pytest.skip("CI has no time for it: run ./dev long")
     if item.get_closest_marker("hosts") and "hosts" not in item.config.option.markexpr:
         pytest.skip("takes minutes: run ./dev hosts")

@@ -77,8 +77,8 @@ def test_inspect_quotes_no_shape_of_another_model(cli):
 
 def test_missing_kernel_is_no_matter_of_inputs(cli, shared_children):
     folder = exported("irreplaceable").folder
-    assert "does not run on" in cli("tfxla", "inspect", folder).out.splitlines()[0]
-    assert not inspect(folder).graphs[0].loads
+    assert "does not run on a CPU" in cli("tfxla", "inspect", folder).out.splitlines()[0]
+    assert not inspect(exported("replaceable").folder).graphs[0].loads
     for command in (["tune", folder], ["explain", folder], ["verify", folder, folder]):
         shown = "".join(cli("tfxla", *command, status=1))
         assert ("--inputs" in shown, "tfxla inspect" in shown) == (False, True), shown

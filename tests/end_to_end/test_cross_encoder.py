@@ -12,7 +12,7 @@ from tfxla.cli.main import main
 from tfxla.commands.tune.variants import IN_PARTS
 from tfxla.jvm import driver
 
-pytestmark = [pytest.mark.slow, pytest.mark.long]
+pytestmark = pytest.mark.slow
 
 
 def score(folder, pairs):

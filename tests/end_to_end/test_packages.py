@@ -148,7 +148,6 @@ def test_the_readmes_commands_run_from_the_wheel(from_wheel, tmp_path):
     assert re.match(r"\d+ logits. XLA ran CALL", shell(serving, tmp_path, from_wheel))
 
 
-@pytest.mark.long
 def test_the_main_job_runs_from_a_git_url(repository, models, tmp_path):
     commands = install(tmp_path / "venv", f"git+{repository.as_uri()}")
     shown = output(commands / "tfxla-rewrite", models("speech").folder, "--verify", cwd=tmp_path)

@@ -121,7 +121,6 @@ def test_check_lets_a_sound_ptxas_compile(models, release):
     assert (len(parts), fallbacks) == (1, {})
 
 
-@pytest.mark.long
 @pytest.mark.parametrize("release", ["0.4.0"])
 def test_the_oldest_natives_have_no_xla_for_a_gpu(loadable, release):
     with stand_in_cuda.start(release, stand_in_cuda.nvcc()) as child:

@@ -1,5 +1,6 @@
 """Writes a rewritten model to a new folder."""
 
+import glob
 from pathlib import Path
 
 from tfxla.errors import TfxlaError
@@ -31,7 +32,7 @@ def write_copy(source: ModelFolder, output: Path, change: Change | None) -> None
     """
     output = output.resolve()
     staged = output.with_name(f".{output.name}.tfxla-scratch")
-    left_out = {source.scratch, *source.path.glob(f"{source.history.name}*")}
+    left_out = {source.scratch, *source.path.glob(f"{glob.escape(source.history.name)}*")}
     if change is not None:
         outdated = {source.graph, source.fingerprint, source.plan}
         left_out |= {*outdated, *map(hadoop_sums.sums_of, outdated)}

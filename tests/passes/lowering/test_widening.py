@@ -31,6 +31,7 @@ def wrong_answers(outputs):
 
 
 @pytest.mark.parametrize("onednn", [False, True], ids=["eigen", "onednn"])
+@pytest.mark.every_release  # one of them once killed 1.0.0 alone
 def test_stripped_sums_are_xlas(jvms, release, models, onednn):
     model = models("narrow_sums")
     assert not rewrite(model.folder, target=release).warnings

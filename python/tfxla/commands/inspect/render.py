@@ -39,6 +39,8 @@ def _verdict(report: InspectReport) -> str:
     release = f"TensorFlow Java {report.target}"
     if errors:
         return f"{counted(errors, 'error')}: {report.model} does not run on {release}."
+    if any(graph.no_cpu_kernel for graph in report.graphs):
+        return f"{report.model} does not run on a CPU with {release}."
     findings = counted(len(report.findings), "warning") if report.findings else "No findings"
     oldest = f" The oldest release that loads it is {report.oldest_release}."
     return f"{findings} for {report.model} on {release}.{oldest if report.oldest_release else ''}"

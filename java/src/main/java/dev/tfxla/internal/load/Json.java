@@ -43,7 +43,9 @@ final class Json {
   private static String faultIn(String text, Exception e, JsonReader reader) {
     if (text.indexOf('\0') >= 0) {
       return "is not text in UTF-8";
-    } else if (e instanceof EOFException || e.getCause() instanceof EOFException) {
+    } else if (e instanceof EOFException
+        || e.getCause() instanceof EOFException
+        || e.getMessage().contains("Unterminated string")) {
       return text.trim().isEmpty() ? "is empty" : "ends early";
     }
     return e.getMessage().contains("Nesting limit")

@@ -49,7 +49,7 @@ def choose(self):
     winner = Candidate(variant(kind, algorithm), SessionSettings(-1), process)
     if name == "resnet50" and hasattr(by_layer, "with_winograd"):
         winner = by_layer.with_winograd(winner, self._runner.forms.layers)
-    return Verdict((), self._pace, winner=self._runner.start(winner, 600))
+    return Verdict((), None, winner=self._runner.start(winner, 600))
 
 search.Search.run, command.confirm = choose, lambda baseline, verdict, budget: verdict
 caveats.of_search = lambda verdict: ()

@@ -35,6 +35,12 @@ def compiled_sites(graph: Graph, marks: list[Mark] | None = None) -> list[Site]:
     return [*(site for body in bodies for site in body.sites()), *loose.values()]
 
 
+def compiled_for(graph: Graph, signature: str) -> list[Site]:
+    """What XLA may compile when this signature is called."""
+    reached = {site.place for site in Reach.of_signature(graph, signature).sites}
+    return [site for site in compiled_sites(graph) if site.place in reached]
+
+
 def compiled_calls(reach: Reach) -> list[Site]:
     return [site for site in reach.sites if is_compiled_call(site)]
 

@@ -16,7 +16,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import IO, Any, ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 import psutil
 
@@ -100,6 +100,9 @@ class JavaProcess:
                 stderr=log,
                 env={**os.environ, "JAVA_HOME": java_home, **temporary, **(env or {})},
             )
+        assert self._child.stdin
+        assert self._child.stdout
+        self._requests, self._replies = self._child.stdin, self._child.stdout
         options = [*confining_options(scratch), *jvm_options]
         try:
             # In a virtual environment on Windows, the child is only a launcher of this process.
@@ -126,12 +129,12 @@ class JavaProcess:
     def close(self) -> None:
         self._child.kill()
         self._child.wait()
-        requests, replies = self._pipes()
         with suppress(OSError):
-            requests.close()
-        if not replies.closed:
-            with replies:
-                replies.read()  # until a launcher's process has gone too, and holds no file open
+            self._requests.close()
+        if not self._replies.closed:
+            with self._replies:
+                # Waits until a launcher's process has gone too, and holds no file open.
+                self._replies.read()
         self.log()
         self._cleanup.close()
 
@@ -141,22 +144,16 @@ class JavaProcess:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _pipes(self) -> tuple[IO[bytes], IO[bytes]]:
-        assert self._child.stdin
-        assert self._child.stdout
-        return self._child.stdin, self._child.stdout
-
     def _exchange(self, request: object) -> Any:
-        requests, replies = self._pipes()
         # Two layers, so that a request that cannot be unpickled leaves the stream in step.
         message = pickle.dumps(request)
         answered, reached = threading.Event(), list[LimitReached]()
         watchdog = threading.Thread(target=self._watch, args=(answered, reached), daemon=True)
         watchdog.start()
         try:
-            pickle.dump(message, requests)
-            requests.flush()
-            result, error = pickle.load(replies)
+            pickle.dump(message, self._requests)
+            self._requests.flush()
+            result, error = pickle.load(self._replies)
         except (EOFError, OSError, pickle.UnpicklingError):  # Windows has no BrokenPipeError here
             raise (reached[0] if reached else self._death()) from None
         finally:

@@ -68,13 +68,8 @@ def compare(
     name: str, expected: Output | None, actual: Output | None, tolerances: Tolerances
 ) -> Comparison:
     found = _compare_values(name, expected, actual, tolerances)
-    if (
-        found.problem
-        and tolerances.tf32
-        and expected
-        and actual
-        and _is_tf32_noise(expected, actual)
-    ):
+    may_be_noise = found.problem and tolerances.tf32
+    if may_be_noise and expected and actual and _is_tf32_noise(expected, actual):
         return Comparison(name, found.dtype, found.shape, None)
     return found
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from tfxla.analysis.kernels import compiled_sites
+from tfxla.analysis.kernels import compiled_for
 from tfxla.commands.explain import hlo
 from tfxla.commands.explain.report import Cause, Timing
 from tfxla.commands.explain.settings import Explanation
@@ -66,8 +66,7 @@ class ExperimentRunner:
 
     def compiled_sites(self, graph: Graph | None = None) -> list[Site]:
         """What this signature sends to XLA."""
-        reached = {site.place for site in self.reached_sites(graph)}
-        return [site for site in compiled_sites(graph or self.graph) if site.place in reached]
+        return compiled_for(graph or self.graph, self.subject.signature)
 
     def run(self, name: str, subject: Subject | None = None, flags: str = "") -> Attempt:
         seconds = patience(self.baseline, self.settings)

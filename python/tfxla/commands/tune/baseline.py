@@ -11,7 +11,7 @@ from tfxla.commands.tune import buckets, in_child, variants
 from tfxla.commands.tune.accuracy import Example
 from tfxla.commands.tune.candidates import Candidate
 from tfxla.commands.tune.merging import merging_for
-from tfxla.commands.tune.runner import CandidateRunner, Dropped, Narrow, RunningCandidate, Workload
+from tfxla.commands.tune.runner import CandidateRunner, Dropped, Narrow, RunningCandidate
 from tfxla.commands.tune.settings import SizeRange, Tuning
 from tfxla.commands.tune.siblings import Siblings
 from tfxla.commands.tune.traffic import Traffic, traffic_of
@@ -49,10 +49,8 @@ def learn_baseline(
 ) -> Baseline:
     """Each guess is a set of calls."""
     problems = list[str]()
-    for kind in (
-        variants.AS_SAVED,
-        variants.STRIPPED,
-    ):  # as saved, it may need an XLA that is missing
+    # As saved, it may need an XLA that is missing.
+    for kind in (variants.AS_SAVED, variants.STRIPPED):
         notes = [f"The model is compared as stripped, since it fails {why}" for why in problems[:1]]
         candidate = Candidate(variants.Variant(kind))
         try:
@@ -65,7 +63,7 @@ def learn_baseline(
                 traffic = traffic_of(given, ranges, callers)
                 try:
                     learnt, first_call = _with_answers(runner, running, traffic)
-                except _Refused as error:
+                except Dropped as error:
                     problems.append(f"{kind}: {error}")
                     if running.java.is_alive:
                         continue
@@ -94,10 +92,7 @@ def start_baseline(baseline: Baseline, patience: float) -> tuple[Baseline, Runni
         if error.status == "different" and not workload.warms_up:
             raise _unsteady(str(error)) from error
         why = f"the model fails with them: {error}"
-    runner = replace(
-        baseline.runner,
-        workload=replace(workload, warms_up=False, buckets=((), ()), alike=(), merging=None),
-    )
+    runner = baseline.runner.with_workload(warms_up=False, buckets=((), ()), alike=(), merging=None)
     no_buckets = why if any(workload.buckets) else baseline.no_buckets
     warnings = (*baseline.warnings, f"The plan has no warm-up, since {why}")
     plain = replace(baseline, runner=runner, no_buckets=no_buckets, warnings=warnings)
@@ -117,18 +112,13 @@ def with_examples(
     if settings.ranges:  # the bound must hold at those sizes too
         choosing += map(Example, workload.calls, workload.expected)
     narrow = Narrow(settings.precision, settings.max_error, choosing, confirming)
-    runner = replace(baseline.runner, workload=replace(workload, narrow=narrow))
-    return replace(baseline, runner=runner)
-
-
-class _Refused(Exception):
-    """The model failed on these calls."""
+    return replace(baseline, runner=baseline.runner.with_workload(narrow=narrow))
 
 
 def _with_answers(
     runner: CandidateRunner, running: RunningCandidate, traffic: Traffic
 ) -> tuple[CandidateRunner, float]:
-    """Also returns the seconds of the first call."""
+    """Also returns the seconds of the first call. Raises Dropped if these calls do not suit."""
     is_stateful = bool(changes_state(runner.graph, runner.signature))
     # A second round shows what the first did to the state.
     first, *others = traffic.calls * (2 if is_stateful else 1)
@@ -138,10 +128,10 @@ def _with_answers(
         first_call = time.perf_counter() - start
         expected += map(running.answer, others)
     except TfxlaError as error:
-        raise _Refused(reason(error)) from error
+        raise Dropped("failed", reason(error)) from error
     if not any(output.informative for outputs in expected for output in outputs.values()):
-        raise _Refused("its outputs are empty or NaN")
-    runner = replace(runner, workload=Workload(traffic.calls, expected, warms_up=not is_stateful))
+        raise Dropped("failed", "its outputs are empty or NaN")
+    runner = runner.with_workload(calls=traffic.calls, expected=expected, warms_up=not is_stateful)
     if not is_stateful and (problem := next(runner.differences(running), None)):
         raise _unsteady(problem)
     return runner, first_call
@@ -170,19 +160,19 @@ def _with_buckets(
         paddings = _paddings(runner, running, traffic)
         running.prepare(traffic.calls)
         chosen = buckets.choose(paddings, running.burst(), compile_seconds)
-        padded = replace(runner, workload=replace(runner.workload, buckets=chosen))
+        padded = runner.with_workload(buckets=chosen)
         alike = _padding_alike(padded, running, Siblings(graph, name, samples[0]).alike())
     except TfxlaError as error:
         return runner, reason(error)
-    return replace(padded, workload=replace(padded.workload, alike=alike)), None
+    return padded.with_workload(alike=alike), None
 
 
 def _with_callers(
     runner: CandidateRunner, running: RunningCandidate, traffic: Traffic, callers: int
 ) -> tuple[CandidateRunner, str | None]:
     """With the reason, if their calls cannot be merged. The Java library judges that too."""
-    workload = replace(runner.workload, callers=callers, concurrent_calls=traffic.concurrent_calls)
-    runner = replace(runner, workload=workload)
+    runner = runner.with_workload(callers=callers, concurrent_calls=traffic.concurrent_calls)
+    workload = runner.workload
     if op := changes_state(runner.graph, runner.signature):
         return runner, f"the signature changes state, by {op}"
     rows = max((len(a) for call in workload.samples for a in call.values() if a.ndim), default=1)
@@ -192,7 +182,7 @@ def _with_callers(
         running.model.apply(in_child.check_padding, folder, workload.samples, [])
     except TfxlaError as error:
         return runner, reason(error)
-    return replace(runner, workload=replace(workload, merging=merging)), None
+    return runner.with_workload(merging=merging), None
 
 
 def _paddings(
@@ -201,8 +191,8 @@ def _paddings(
     specs = specs_of(runner.graph.meta.signature_def[runner.signature].inputs)
     sample = runner.workload.samples[0]
 
-    def seen_by(model: RunningCandidate) -> list[buckets.Padding]:
-        return [buckets.padding_of(axis, sample, specs, model.shapes) for axis in traffic.axes]
+    def seen_by(it: RunningCandidate) -> list[buckets.Padding]:
+        return [buckets.padding_of(axis, sample, specs, it.shapes) for axis in traffic.axes]
 
     try:
         return seen_by(running)
@@ -225,16 +215,14 @@ def _padding_alike(
 ) -> list[str]:
     """Those whose answers the buckets keep. Raises TfxlaError if the tuned signature's change."""
 
-    def problem(names: list[str]) -> TfxlaError | None:
+    def check(names: list[str]) -> None:
         folder = runner.planned(running.candidate, names)
-        try:
-            running.model.apply(in_child.check_padding, folder, runner.workload.samples, names)
-        except ChildError as error:
-            return error
-        return None
+        running.model.apply(in_child.check_padding, folder, runner.workload.samples, names)
 
-    if siblings and not problem(siblings):  # the usual case, in one load
-        return siblings
-    if error := problem([]):
-        raise error
-    return [name for name in siblings if len(siblings) > 1 and not problem([name])]
+    check([])
+    alike = []
+    for name in siblings:
+        with suppress(ChildError):
+            check([name])
+            alike.append(name)
+    return alike

@@ -40,14 +40,12 @@ def with_algorithms_chosen(
         for algorithm in suited:
             try:
                 written = runner.variants.written(Variant(FOLDED, algorithm))
-                models[algorithm] = runner.bundle(java, written, best).feed(
-                    *runner.workload.samples
-                )
-                models[algorithm].time()
+                model = runner.bundle(java, written, best)
+                model.feed(*runner.workload.samples).time()
+                models[algorithm] = model
             except ChildError:  # an older release lacks some kernels
                 if not java.is_alive:
                     raise
-                models.pop(algorithm, None)
         traces = _traces(models, seconds)
     times = {
         algorithm: {

@@ -8,6 +8,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -159,6 +160,9 @@ class CandidateRunner:
     children: ExitStack
     """Closing it stops every child."""
     workload: Workload = Workload()
+
+    def with_workload(self, **values: Any) -> "CandidateRunner":
+        return replace(self, workload=replace(self.workload, **values))
 
     def tolerances(self, candidate: Candidate) -> Tolerances:
         narrow = self.workload.narrow if candidate.variant.precision else None

@@ -22,11 +22,10 @@ from tfxla.commands.tune.runner import Dropped, RunningCandidate, dropped
 from tfxla.commands.tune.variants import FOLDED, IN_PARTS, Unsuitable, Variant
 from tfxla.errors import TfxlaError
 from tfxla.model.plan import ProcessSettings
-from tfxla.running.paired_timing import NOISE, time_pair
+from tfxla.running.paired_timing import time_pair
 
 # The chance of taking noise for a gain. A wrong step in the search costs little.
 _RISK = 0.1
-_MOST_RUNNERS_UP = 2
 SPENT = "the time budget is spent"
 
 
@@ -34,7 +33,7 @@ SPENT = "the time budget is spent"
 class Standings:
     reports: Mapping[Candidate, CandidateReport]
     finalists: Sequence[RunningCandidate]
-    """Those that seemed faster than the baseline, the best first. Their children have ended."""
+    """Those that led after the baseline, the last first. Their children have ended."""
     estimates: Estimates
     first: RunningCandidate
 
@@ -44,7 +43,6 @@ class Search:
         """`first` is the baseline, running."""
         self._baseline, self._runner, self._budget = baseline, baseline.runner, budget
         self._reports: dict[Candidate, CandidateReport] = {}
-        self._timed: dict[Candidate, RunningCandidate] = {}
         self._leaders = [first]
         merging = self._runner.workload.merging
         batches, axes = merging.buckets if merging else self._runner.workload.buckets
@@ -67,17 +65,12 @@ class Search:
             except Dropped as error:
                 self._drop(candidate, error)
         self._leaders[-1].java.close()
-        return Standings(self._reports, self._finalists(), self._estimates, self._leaders[0])
+        first, *later = self._leaders
+        return Standings(self._reports, later[::-1], self._estimates, first)
 
-    def _finalists(self) -> list[RunningCandidate]:
-        """The leaders from last to first, and then the others that seemed to gain."""
-        leaders = [it.candidate for it in self._leaders[:0:-1]]
-        first, *rest = self._timed
-        gains = {each: self._reports[each].speed_up or 0 for each in rest}
-        least = 0 if self._is_oversized(self._timed[first]) else NOISE
-        others = [each for each in gains if gains[each] > least and each not in leaders]
-        others.sort(key=gains.__getitem__, reverse=True)
-        return [self._timed[each] for each in (*leaders, *others[:_MOST_RUNNERS_UP])]
+    @property
+    def _timed(self) -> list[Candidate]:
+        return [it for it, report in self._reports.items() if report.status == "timed"]
 
     def _candidates(self) -> Iterator[Candidate]:
         hardware, workload = self._runner.hardware, self._runner.workload
@@ -159,8 +152,9 @@ class Search:
     def _require_time(self) -> float:
         """The seconds to spare. Some are kept back only once there is something to confirm."""
         spare = self._budget.left
-        for best in self._finalists()[:1]:
-            spare -= self._leaders[0].start + 2 * best.start + self._estimates.final_timing
+        first, best = self._leaders[0], self._leaders[-1]
+        if best is not first:
+            spare -= first.start + 2 * best.start + self._estimates.final_timing
         if spare <= (self._estimates.per_candidate / 2 if len(self._timed) > 1 else 0):
             raise Dropped("skipped", SPENT)
         return spare
@@ -187,12 +181,10 @@ class Search:
         return challenger
 
     def _drop(self, candidate: Candidate, error: Dropped) -> None:
-        self._timed.pop(candidate, None)
         self._reports[candidate] = CandidateReport(str(candidate), error.status, str(error))
 
     def _note(self, it: RunningCandidate, speed_up: float) -> None:
         call = self._estimates.call / speed_up  # its own time would show the machine's drift
-        self._timed[it.candidate] = it
         self._reports[it.candidate] = CandidateReport(
             str(it.candidate),
             "timed",

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 
 from tfxla.analysis.state import changes_state, is_random
 from tfxla.commands.tune.runner import Dropped, RunningCandidate
@@ -61,17 +62,14 @@ class Siblings:
             yield f"The answers of the signature {name} were not compared, since {why}."
 
     def _answered(self, original: RunningCandidate, name: str) -> tuple[Arrays, Outputs] | None:
-        for inputs in self._guesses(name):
+        specs = specs_of(self.graph.meta.signature_def[name].inputs)
+        if any(spec.dtype not in FEEDABLE_TYPES for spec in specs):
+            return None
+        own = [self.call] if self.call.keys() == {spec.name for spec in specs} else []
+        for inputs in chain(own, generated_inputs.candidates(self.graph, name, 0)):
             try:
                 return inputs, original.answer(inputs, name)
             except TfxlaError:
                 if not original.java.is_alive:
                     raise
         return None
-
-    def _guesses(self, name: str) -> Iterator[Arrays]:
-        specs = specs_of(self.graph.meta.signature_def[name].inputs)
-        if all(spec.dtype in FEEDABLE_TYPES for spec in specs):
-            if self.call.keys() == {spec.name for spec in specs}:
-                yield self.call
-            yield from generated_inputs.candidates(self.graph, name, 0)

@@ -13,11 +13,11 @@ from numpy.typing import NDArray
 
 from tfxla.analysis.blockers import custom_definitions
 from tfxla.analysis.compatibility import oldest_release
-from tfxla.analysis.kernels import compiled_sites
+from tfxla.analysis.kernels import compiled_for
+from tfxla.commands.text import counted
 from tfxla.errors import TfxlaError
 from tfxla.graph.index import Graph, Site
 from tfxla.graph.marks import find_marks
-from tfxla.graph.reach import Reach
 from tfxla.graph.reading import read_model
 from tfxla.jvm.bundle import Bundle
 from tfxla.jvm.classpath import release_in
@@ -70,18 +70,13 @@ class Variant:
 
     @property
     def precision(self) -> str | None:
-        return next(
-            (algorithm for algorithm in algorithms.NARROW if algorithm in self.all_algorithms), None
-        )
+        return next((it for it in algorithms.NARROW if it in self.all_algorithms), None)
 
     def __str__(self) -> str:
         counts = Counter(algorithm for _, algorithm in self.by_layer)
-        some = (
-            f"{algorithm} in {n} layer{'s' * (n > 1)}" for algorithm, n in sorted(counts.items())
-        )
-        return ", ".join(
-            [self.kind, *[self.algorithm] * (self.algorithm != algorithms.PLAIN), *some]
-        )
+        some = (f"{name} in {counted(n, 'layer')}" for name, n in sorted(counts.items()))
+        usual = [] if self.algorithm == algorithms.PLAIN else [self.algorithm]
+        return ", ".join([self.kind, *usual, *some])
 
 
 @dataclass(frozen=True)
@@ -159,11 +154,7 @@ class Variants:
         )
 
     def compiled(self, variant: Variant, signature: str) -> list[Site]:
-        """What XLA may compile when this signature is called."""
-        graph = self._graph_in(self.written(variant).saved)
-        sites = Reach.of_signature(graph, signature).sites
-        marked = {site.place for site in compiled_sites(graph)}
-        return [site for site in sites if site.place in marked]
+        return compiled_for(self._graph_in(self.written(variant).saved), signature)
 
     def _change(self, variant: Variant) -> tuple[Change, list[str]]:
         """With the warnings of its passes."""
@@ -191,19 +182,12 @@ class Variants:
         return Change(serialise(saved, self._source), outcome.assets), warnings
 
     def _shape(self, variant: Variant, flow: Flow, graph: Graph) -> None:
-        if variant.kind == FOLDED or variant.all_algorithms != {algorithms.PLAIN}:
-            layers, chosen = layers_of(flow), dict(variant.by_layer)
-            if variant.algorithm != algorithms.PLAIN and not any(
-                map(algorithms.ALGORITHMS[variant.algorithm], layers)
-            ):
-                raise Unsuitable(f"it has no layer for {variant.algorithm}")
-            rebuild(
-                flow,
-                [
-                    algorithms.ALGORITHMS[chosen.get(n, variant.algorithm)]
-                    for n in range(len(layers))
-                ],
-            )
+        if variant.kind != FOLDED and variant.all_algorithms == {algorithms.PLAIN}:
+            return
+        layers, usual, chosen = layers_of(flow), variant.algorithm, dict(variant.by_layer)
+        if usual != algorithms.PLAIN and not any(map(algorithms.ALGORITHMS[usual], layers)):
+            raise Unsuitable(f"it has no layer for {usual}")
+        rebuild(flow, [algorithms.ALGORITHMS[chosen.get(n, usual)] for n in range(len(layers))])
 
     def _compile(self, variant: Variant, graph: Graph) -> None:
         if variant.compiles and not compile_regions(

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from tfxla.analysis.blockers import main_type
 from tfxla.analysis.defects import naming_defects
-from tfxla.analysis.kernels import compiled_sites
+from tfxla.analysis.kernels import compiled_for
 from tfxla.analysis.state import leaves_state
 from tfxla.commands.verify.by_names import ends_of, with_signature
 from tfxla.commands.verify.calling import Answer
@@ -332,10 +332,7 @@ class _Run:
 
 
 def _compiles(graph: Graph, signature: str) -> bool:
-    if signature not in graph.signature_names():
-        return False
-    marked = {site.place for site in compiled_sites(graph)}
-    return any(site.place in marked for site in Reach.of_signature(graph, signature).sites)
+    return signature in graph.signature_names() and bool(compiled_for(graph, signature))
 
 
 def _random_ops(graph: Graph, signature: str) -> set[str]:

@@ -1,12 +1,13 @@
 package dev.tfxla.spark;
 
+import java.io.BufferedOutputStream;
 import java.io.ByteArrayInputStream;
-import java.io.ByteArrayOutputStream;
 import java.io.InputStream;
 import java.io.OutputStream;
 import java.io.SequenceInputStream;
 import java.io.Serializable;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.Enumeration;
 import java.util.Iterator;
 import org.apache.spark.api.java.JavaSparkContext;
@@ -26,32 +27,19 @@ final class BroadcastBytes implements Serializable {
 
   /** On the driver. The last piece is sent on closing. */
   OutputStream writer(JavaSparkContext context) {
-    return new OutputStream() {
-      private final ByteArrayOutputStream piece = new ByteArrayOutputStream();
+    OutputStream sender =
+        new OutputStream() {
+          @Override
+          public void write(int value) {
+            write(new byte[] {(byte) value}, 0, 1);
+          }
 
-      @Override
-      public void write(int value) {
-        write(new byte[] {(byte) value}, 0, 1);
-      }
-
-      @Override
-      public void write(byte[] bytes, int offset, int length) {
-        if (piece.size() + length > PIECE_BYTES) {
-          send();
-        }
-        piece.write(bytes, offset, length);
-      }
-
-      @Override
-      public void close() {
-        send();
-      }
-
-      private void send() {
-        pieces.add(context.broadcast(piece.toByteArray()));
-        piece.reset();
-      }
-    };
+          @Override
+          public void write(byte[] bytes, int offset, int length) {
+            pieces.add(context.broadcast(Arrays.copyOfRange(bytes, offset, offset + length)));
+          }
+        };
+    return new BufferedOutputStream(sender, PIECE_BYTES);
   }
 
   /** It fetches each piece only as it gets there. */

@@ -9,6 +9,9 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.Encoders;
+import org.apache.spark.sql.Row;
 import org.apache.spark.sql.types.StructField;
 import org.apache.spark.sql.types.StructType;
 
@@ -29,7 +32,9 @@ final class Columns {
     }
   }
 
-  RowLayout layOut(StructType schema) {
+  /** {@code data} with the outputs of {@code shipped} added. */
+  Dataset<Row> transform(Dataset<?> data, ShippedModel shipped) {
+    StructType schema = data.schema();
     List<String> names = new ArrayList<>(Arrays.asList(schema.fieldNames()));
     ArrayList<InputColumn> read = new ArrayList<>();
     inputs.forEach(
@@ -47,11 +52,13 @@ final class Columns {
               new InputColumn(input, model.inputs.get(input), schema.fields()[position], position));
         });
 
+    // In between, columns go by position, since a join may have left two of one name.
     StructType result = new StructType();
     for (StructField field : schema.fields()) {
       result =
           result.add("c" + result.length(), field.dataType(), field.nullable(), field.metadata());
     }
+    Dataset<Row> byPosition = data.toDF(result.fieldNames());
     for (String output : outputs.keySet()) {
       String column = outputs.get(output);
       if (names.stream().anyMatch(column::equalsIgnoreCase)) {
@@ -64,8 +71,8 @@ final class Columns {
       names.add(column);
       result = result.add("c" + result.length(), SparkValues.sparkType(type), false);
     }
-    return new RowLayout(
-        read, outputs.keySet().toArray(new String[0]), result, names.toArray(new String[0]));
+    PartitionRun run = new PartitionRun(shipped, read, outputs.keySet().toArray(new String[0]));
+    return byPosition.mapPartitions(run, Encoders.row(result)).toDF(names.toArray(new String[0]));
   }
 
   private static void requireKnown(String kind, Set<String> named, Set<String> known) {

@@ -29,8 +29,11 @@ import org.apache.spark.sql.SparkSession;
 /** Sends a model's folder to the executors, as one archive. */
 final class ModelArchive implements Serializable {
   private static final long serialVersionUID = 1L;
-  private static final String[] GRAPHS = {"saved_model.pb", "saved_model.pbtxt"};
-  private static final String[] OTHER_PARTS = {"variables", "assets", "assets.extra/tfxla.json"};
+  private static final String GRAPH = "saved_model.pb";
+  private static final String TEXT_GRAPH = "saved_model.pbtxt";
+  private static final String[] PARTS = {
+    GRAPH, TEXT_GRAPH, "variables", "assets", "assets.extra/tfxla.json"
+  };
 
   /** Unique. */
   final String name = "tfxla-" + UUID.randomUUID();
@@ -58,7 +61,11 @@ final class ModelArchive implements Serializable {
           FileSystem its = library.getFileSystem(context.hadoopConfiguration());
           add(its, its.getFileStatus(library), opLibrary(i), zip);
         }
-        pack(files, model, zip);
+        for (String part : PARTS) {
+          if (files.exists(new Path(model, part))) {
+            add(files, files.getFileStatus(new Path(model, part)), part, zip);
+          }
+        }
       }
     } catch (IOException e) {
       throw new UncheckedIOException(
@@ -125,25 +132,13 @@ final class ModelArchive implements Serializable {
     }
     if (!holdsGraph(files, folder)) {
       throw new IllegalArgumentException(
-          files.makeQualified(given)
-              + " is no SavedModel. Give the folder that holds "
-              + GRAPHS[0]);
+          files.makeQualified(given) + " is no SavedModel. Give the folder that holds " + GRAPH);
     }
     return folder;
   }
 
   private static boolean holdsGraph(FileSystem files, Path folder) throws IOException {
-    return files.exists(new Path(folder, GRAPHS[0])) || files.exists(new Path(folder, GRAPHS[1]));
-  }
-
-  private static void pack(FileSystem files, Path folder, ZipOutputStream zip) throws IOException {
-    for (String[] parts : new String[][] {GRAPHS, OTHER_PARTS}) {
-      for (String part : parts) {
-        if (files.exists(new Path(folder, part))) {
-          add(files, files.getFileStatus(new Path(folder, part)), part, zip);
-        }
-      }
-    }
+    return files.exists(new Path(folder, GRAPH)) || files.exists(new Path(folder, TEXT_GRAPH));
   }
 
   private static void add(FileSystem files, FileStatus entry, String name, ZipOutputStream zip)

@@ -1,6 +1,6 @@
 package dev.tfxla.spark;
 
-import dev.tfxla.internal.batch.RowModel;
+import dev.tfxla.internal.batch.RowBatcher;
 import dev.tfxla.internal.batch.RowTensor;
 import java.lang.reflect.Array;
 import java.util.ArrayDeque;
@@ -26,11 +26,15 @@ final class PartitionRun implements MapPartitionsFunction<Row, Row> {
   private static final long MOST_WINDOW_VALUES = 1 << 22;
 
   private final ShippedModel shipped;
-  private final RowLayout layout;
+  private final ArrayList<InputColumn> columns;
 
-  PartitionRun(ShippedModel shipped, RowLayout layout) {
+  /** The outputs that are added to each row, by the model's names. */
+  private final String[] added;
+
+  PartitionRun(ShippedModel shipped, ArrayList<InputColumn> columns, String[] added) {
     this.shipped = shipped;
-    this.layout = layout;
+    this.columns = columns;
+    this.added = added;
   }
 
   @Override
@@ -58,15 +62,15 @@ final class PartitionRun implements MapPartitionsFunction<Row, Row> {
       if (!hasNext()) {
         throw new NoSuchElementException();
       } else if (ready.isEmpty()) {
-        try (SharedModel.Use use = shipped.use()) {
-          runWindow(use.model);
-          use.report(shipped);
+        try (SharedModel shared = shipped.use()) {
+          runWindow(shared.model());
+          shared.report(shipped);
         }
       }
       return ready.remove();
     }
 
-    private void runWindow(RowModel model) {
+    private void runWindow(RowBatcher model) {
       // The outputs may be far larger than the inputs, which only the first window can tell.
       int mostRows = rowsRead == 0 ? FIRST_WINDOW_ROWS : MOST_WINDOW_ROWS;
       long madePerRow = valuesMade / Math.max(rowsRead, 1);
@@ -87,10 +91,10 @@ final class PartitionRun implements MapPartitionsFunction<Row, Row> {
       }
     }
 
-    private Map<String, RowTensor> read(Row row, RowModel model) {
+    private Map<String, RowTensor> read(Row row, RowBatcher model) {
       Map<String, RowTensor> tensors = new HashMap<>();
       try {
-        layout.inputs.forEach(column -> tensors.put(column.input, column.read(row)));
+        columns.forEach(column -> tensors.put(column.input, column.read(row)));
         model.check(tensors);
       } catch (IllegalArgumentException e) {
         throw new IllegalArgumentException(
@@ -103,12 +107,12 @@ final class PartitionRun implements MapPartitionsFunction<Row, Row> {
     }
 
     private Row joined(Row row, Map<String, RowTensor> outputs) {
-      Object[] values = new Object[layout.resultNames.length];
+      Object[] values = new Object[row.length() + added.length];
       for (int i = 0; i < values.length; i++) {
         values[i] =
             i < row.length()
                 ? row.get(i)
-                : SparkValues.sparkValue(outputs.get(layout.outputs[i - row.length()]));
+                : SparkValues.sparkValue(outputs.get(added[i - row.length()]));
       }
       return RowFactory.create(values);
     }

@@ -1,6 +1,6 @@
 package dev.tfxla.spark;
 
-import dev.tfxla.internal.batch.RowModel;
+import dev.tfxla.internal.batch.RowBatcher;
 import dev.tfxla.internal.serve.StatsCounter;
 import dev.tfxla.internal.serve.StatsCounter.Count;
 import java.util.Map;
@@ -8,11 +8,11 @@ import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Supplier;
 
 /** An executor's one copy of a model, which its tasks share. */
-final class SharedModel {
+final class SharedModel implements AutoCloseable {
   private static final Map<String, SharedModel> BY_ARCHIVE = new ConcurrentHashMap<>();
 
   private final String archive;
-  private RowModel loaded;
+  private RowBatcher loaded;
   private int users;
   private boolean released;
 
@@ -23,8 +23,8 @@ final class SharedModel {
     this.archive = archive;
   }
 
-  /** Other tasks wait while the first one loads. */
-  static Use use(String archive, Supplier<RowModel> loader) {
+  /** Other tasks wait while the first one loads. Each closes the result to end its use. */
+  static SharedModel use(String archive, Supplier<RowBatcher> loader) {
     return BY_ARCHIVE.computeIfAbsent(archive, SharedModel::new).open(loader);
   }
 
@@ -39,14 +39,14 @@ final class SharedModel {
     }
   }
 
-  private synchronized Use open(Supplier<RowModel> loader) {
+  private synchronized SharedModel open(Supplier<RowBatcher> loader) {
     if (loaded == null) {
       loaded = loader.get();
       released = false;
       reported = null;
     }
     users++;
-    return new Use(loaded);
+    return this;
   }
 
   private void freeIfIdle() {
@@ -59,31 +59,24 @@ final class SharedModel {
     }
   }
 
-  final class Use implements AutoCloseable {
-    final RowModel model;
+  synchronized RowBatcher model() {
+    return loaded;
+  }
 
-    private Use(RowModel model) {
-      this.model = model;
-    }
+  /** Adds what no task has added yet. */
+  synchronized void report(ShippedModel totals) {
+    StatsCounter now = loaded.stats();
+    StatsCounter news = reported == null ? now : now.minus(reported);
+    totals.loads.add(reported == null ? 1 : 0);
+    totals.compilations.add(news.get(Count.COMPILATIONS));
+    totals.fallbacks.add(news.get(Count.FALLBACK_CALLS));
+    reported = now;
+  }
 
-    /** Adds what no task has added yet. */
-    void report(ShippedModel totals) {
-      synchronized (SharedModel.this) {
-        StatsCounter now = model.stats();
-        StatsCounter news = reported == null ? now : now.minus(reported);
-        totals.loads.add(reported == null ? 1 : 0);
-        totals.compilations.add(news.get(Count.COMPILATIONS));
-        totals.fallbacks.add(news.get(Count.FALLBACK_CALLS));
-        reported = now;
-      }
-    }
-
-    @Override
-    public void close() {
-      synchronized (SharedModel.this) {
-        users--;
-        freeIfIdle();
-      }
-    }
+  /** Ends one task's use. */
+  @Override
+  public synchronized void close() {
+    users--;
+    freeIfIdle();
   }
 }

@@ -6,7 +6,6 @@ import dev.tfxla.XlaOptions;
 import dev.tfxla.internal.Facade;
 import dev.tfxla.internal.batch.AssignedGpus;
 import dev.tfxla.internal.batch.RowBatcher;
-import dev.tfxla.internal.batch.RowModel;
 import dev.tfxla.internal.batch.RowTensorType;
 import dev.tfxla.internal.load.Settings;
 import java.io.Serializable;
@@ -94,35 +93,35 @@ final class ShippedModel implements Serializable {
   }
 
   /** On an executor. The caller closes its use of the model. */
-  SharedModel.Use use() {
+  SharedModel use() {
     return SharedModel.use(archive.name, this::load);
   }
 
   private Description describeHere() {
     Description description = new Description();
-    try (SharedModel.Use use = use()) {
-      description.inputs.putAll(use.model.inputs());
-      description.outputs.putAll(use.model.outputs());
-      use.report(this);
+    try (SharedModel shared = use()) {
+      description.inputs.putAll(shared.model().inputs);
+      description.outputs.putAll(shared.model().outputs);
+      shared.report(this);
     } catch (XlaException | IllegalArgumentException | LinkageError e) {
       description.failure = e; // thrown here, Spark would try it three times more
     }
     return description;
   }
 
-  private RowModel load() {
+  private RowBatcher load() {
     closedBefore.forEach(SharedModel::release);
     Path path = archive.unpack();
     XlaFlags flags = XlaFlags.fromPlan(path);
     try {
       flags.apply();
     } catch (XlaException tooLate) {
-      Logger.getLogger("dev.tfxla")
-          .fine(tooLate.getMessage()); // loading warns of the flags that the process lacks
+      // Loading warns of the flags that the process lacks.
+      Logger.getLogger("dev.tfxla").fine(tooLate.getMessage());
     }
     XlaOptions chosen = options.apply(archive.withOpLibraries(XlaOptions.fromPlan(path))).build();
     Settings settings = AssignedGpus.confine(Facade.Access.behind(chosen), SparkGpus.ofThisTask());
-    return RowBatcher.load(path, settings, signature);
+    return new RowBatcher(path, settings, signature);
   }
 
   private static String explained(Throwable failure) {

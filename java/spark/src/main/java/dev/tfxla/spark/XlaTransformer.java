@@ -2,15 +2,14 @@ package dev.tfxla.spark;
 
 import com.google.errorprone.annotations.CheckReturnValue;
 import dev.tfxla.XlaOptions;
-import dev.tfxla.internal.Lists;
 import java.io.Serializable;
-import java.util.Collections;
+import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.function.Consumer;
 import org.apache.spark.sql.Dataset;
-import org.apache.spark.sql.Encoders;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
 import org.apache.spark.util.LongAccumulator;
@@ -48,12 +47,7 @@ public final class XlaTransformer implements AutoCloseable {
   }
 
   public static Builder builder() {
-    return new Builder(
-        null,
-        planned -> planned,
-        Collections.emptyMap(),
-        Collections.emptyMap(),
-        Collections.emptyList());
+    return new Builder();
   }
 
   /**
@@ -66,11 +60,7 @@ public final class XlaTransformer implements AutoCloseable {
     if (closed) {
       throw new IllegalStateException("close() has been called on the XlaTransformer");
     }
-    RowLayout layout = columns.layOut(data.schema());
-    // By position, since a join may have left two columns of one name.
-    return data.toDF(layout.positionalNames())
-        .mapPartitions(new PartitionRun(model, layout), Encoders.row(layout.result))
-        .toDF(layout.resultNames);
+    return columns.transform(data, model);
   }
 
   /** The sets of shapes that XLA has compiled for, on all executors, warm-up included. */
@@ -100,45 +90,43 @@ public final class XlaTransformer implements AutoCloseable {
   /** Each method returns a new builder and leaves this one as it is. */
   @CheckReturnValue
   public static final class Builder {
-    private final String signature;
-    private final Options options;
-    private final Map<String, String> inputs;
-    private final Map<String, String> outputs;
-    private final List<String> opLibraries;
+    private String signature;
+    private Options options = planned -> planned;
+    private final Map<String, String> inputs = new LinkedHashMap<>();
+    private final Map<String, String> outputs = new LinkedHashMap<>();
+    private final List<String> opLibraries = new ArrayList<>();
 
-    private Builder(
-        String signature,
-        Options options,
-        Map<String, String> inputs,
-        Map<String, String> outputs,
-        List<String> opLibraries) {
-      this.signature = signature;
-      this.options = options;
-      this.inputs = inputs;
-      this.outputs = outputs;
-      this.opLibraries = opLibraries;
+    private Builder() {}
+
+    private Builder with(Consumer<Builder> change) {
+      Builder copy = new Builder();
+      copy.signature = signature;
+      copy.options = options;
+      copy.inputs.putAll(inputs);
+      copy.outputs.putAll(outputs);
+      copy.opLibraries.addAll(opLibraries);
+      change.accept(copy);
+      return copy;
     }
 
     /** The signature to call, in place of {@code serving_default} or the only one. */
     public Builder signature(String name) {
-      return new Builder(
-          Objects.requireNonNull(name, "name"), options, inputs, outputs, opLibraries);
+      return with(b -> b.signature = Objects.requireNonNull(name, "name"));
     }
 
     /** The mode, the buckets and so on. Without batch buckets, those are 1, 4 and 16. */
     public Builder options(Options change) {
-      return new Builder(
-          signature, Objects.requireNonNull(change, "change"), inputs, outputs, opLibraries);
+      return with(b -> b.options = Objects.requireNonNull(change, "change"));
     }
 
     /** Feeds an input from this column, in place of the one with the input's name. */
     public Builder input(String name, String column) {
-      return new Builder(signature, options, plus(inputs, name, column), outputs, opLibraries);
+      return with(b -> put(b.inputs, name, column));
     }
 
     /** Adds an output as this column. If none is named, all are added under their own names. */
     public Builder output(String name, String column) {
-      return new Builder(signature, options, inputs, plus(outputs, name, column), opLibraries);
+      return with(b -> put(b.outputs, name, column));
     }
 
     /**
@@ -147,8 +135,7 @@ public final class XlaTransformer implements AutoCloseable {
      * @param file on the driver's disk, or a URI of any file system that Spark is set up for
      */
     public Builder opLibrary(String file) {
-      List<String> more = Lists.plus(opLibraries, Objects.requireNonNull(file, "file"));
-      return new Builder(signature, options, inputs, outputs, more);
+      return with(b -> b.opLibraries.add(Objects.requireNonNull(file, "file")));
     }
 
     /**
@@ -171,10 +158,8 @@ public final class XlaTransformer implements AutoCloseable {
       }
     }
 
-    private static Map<String, String> plus(Map<String, String> known, String name, String column) {
-      Map<String, String> more = new LinkedHashMap<>(known);
-      more.put(Objects.requireNonNull(name, "name"), Objects.requireNonNull(column, "column"));
-      return more;
+    private static void put(Map<String, String> columns, String name, String column) {
+      columns.put(Objects.requireNonNull(name, "name"), Objects.requireNonNull(column, "column"));
     }
   }
 }

@@ -29,7 +29,7 @@ final class Batching {
     Buckets buckets = served.buckets;
     batches = buckets.hasBatch ? buckets.axes.get(0).buckets : new long[] {1};
     axes = buckets.lengths();
-    check = new RowCheck(buckets, served.tolerance, fed -> model.runUnrecorded(served, fed));
+    check = new RowCheck(model, served);
   }
 
   long mostRows() {

@@ -65,10 +65,7 @@ final class CallMerger {
 
   /** Whether a call could share a batch. Throws if its inputs do not agree on their sizes. */
   boolean canMerge(Map<String, TensorView> inputs) {
-    if (!merges) {
-      return false;
-    }
-    if (signature.tooLarge(name -> inputs.get(name).shape)) {
+    if (!merges || signature.tooLarge(name -> inputs.get(name).shape)) {
       return false;
     }
     long rows = Batching.rowsOf(inputs);

@@ -10,6 +10,7 @@ import dev.tfxla.internal.load.BundleLoader;
 import dev.tfxla.internal.load.Settings;
 import dev.tfxla.internal.natives.NativeErrors;
 import dev.tfxla.internal.padding.BucketSettings;
+import dev.tfxla.internal.padding.Buckets;
 import dev.tfxla.internal.serve.LoadedModel;
 import dev.tfxla.internal.serve.ModelLoader;
 import dev.tfxla.internal.serve.ServedSignature;
@@ -27,26 +28,22 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.SortedMap;
-import java.util.stream.Stream;
 import org.tensorflow.proto.SignatureDef;
 import org.tensorflow.proto.TensorInfo;
 
-/** Sorts rows into batches by their shapes. */
-public final class RowBatcher implements RowModel {
+/** One signature, called on rows that it sorts into batches by shape. tfxla-spark uses it. */
+public final class RowBatcher implements AutoCloseable {
   private static final long[] USUAL_BATCHES = {1, 4, 16};
 
-  private final SortedMap<String, RowTensorType> inputs;
-  private final SortedMap<String, RowTensorType> outputs;
+  public final SortedMap<String, RowTensorType> inputs;
+  public final SortedMap<String, RowTensorType> outputs;
   private final LoadedModel model;
   private final ServedSignature served;
   private final Batching batching;
 
-  /** {@code signature} may be null, for the default one. */
-  public static RowModel load(Path folder, Settings settings, String signature) {
-    return new RowBatcher(folder, settings.clone(), signature);
-  }
-
-  private RowBatcher(Path folder, Settings settings, String wanted) {
+  /** {@code wanted} names the signature, or is null for the default one. */
+  public RowBatcher(Path folder, Settings given, String wanted) {
+    Settings settings = given.clone();
     BundleLoader loader = new BundleLoader(folder, settings);
     SortedMap<String, SignatureDef> known = Signatures.callable(loader.meta);
     String name = wanted == null ? Signatures.defaultName(known) : wanted;
@@ -64,15 +61,11 @@ public final class RowBatcher implements RowModel {
           "The signature %s has no inputs for rows.", Text.harmless(name));
     }
 
-    boolean takesBatches =
-        Stream.of(signature.getInputsMap(), signature.getOutputsMap())
-            .flatMap(infos -> infos.values().stream())
-            .allMatch(info -> info.getTensorShape().getDim(0).getSize() < 0);
     BucketSettings bucketing = settings.bucketingOf(name);
     long[] asked = bucketing.batchBuckets.length == 0 ? USUAL_BATCHES : bucketing.batchBuckets;
     settings.bucketing =
         bucketing
-            .withBatchBuckets(takesBatches ? asked : new long[0])
+            .withBatchBuckets(Buckets.takesRows(signature) ? asked : new long[0])
             .withMaxWait(Optional.empty());
     settings.planned = Collections.emptyMap();
     settings.signatures = Collections.singletonList(name);
@@ -91,25 +84,16 @@ public final class RowBatcher implements RowModel {
           Signatures.describe(Collections.singletonMap(name, info)));
     }
     long[] ofRow = Arrays.copyOfRange(shape, 1, shape.length);
-    return RowTensorType.of(ElementType.of(info.getDtype()), ofRow);
+    ElementType type = ElementType.of(info.getDtype());
+    return new RowTensorType(type.javaClass(), type.least(), type.most(), ofRow);
   }
 
-  @Override
-  public SortedMap<String, RowTensorType> inputs() {
-    return inputs;
-  }
-
-  @Override
-  public SortedMap<String, RowTensorType> outputs() {
-    return outputs;
-  }
-
-  @Override
+  /** Throws IllegalArgumentException if the row's shapes do not fit the signature. */
   public void check(Map<String, RowTensor> row) {
     served.tooLarge(name -> row.get(name).shapeAsRow());
   }
 
-  @Override
+  /** For each checked row, in order, the outputs that it would get alone. Thread-safe. */
   public List<Map<String, RowTensor>> call(List<Map<String, RowTensor>> rows) {
     List<Map<String, RowTensor>> answers = new ArrayList<>(Collections.nCopies(rows.size(), null));
     try (TensorScope scope = new TensorScope()) {
@@ -123,9 +107,9 @@ public final class RowBatcher implements RowModel {
             for (int start = 0, end; start < members.size(); start = end) {
               end = start + (int) group.rowsToRun(members.size() - start);
               List<Integer> positions = members.subList(start, end);
-              List<Outputs> got = run(Lists.map(positions, views::get));
+              List<Map<String, RowTensor>> got = run(Lists.map(positions, views::get));
               for (int i = 0; i < got.size(); i++) {
-                answers.set(positions.get(i), toRow(got.get(i)));
+                answers.set(positions.get(i), got.get(i));
               }
             }
           });
@@ -134,23 +118,18 @@ public final class RowBatcher implements RowModel {
   }
 
   /** A batch can fail where each of its rows would not, so it is halved until a row does. */
-  private List<Outputs> run(List<Map<String, TensorView>> rows) {
+  private List<Map<String, RowTensor>> run(List<Map<String, TensorView>> rows) {
     try {
       batching.check(rows);
-      return batching.run(rows, 1);
+      return Lists.map(batching.run(rows, 1), this::toRow);
     } catch (RuntimeException e) {
       NativeErrors.messageOrRethrow(e);
       if (rows.size() == 1) {
         throw e;
       }
     }
-    List<Outputs> first = run(rows.subList(0, rows.size() / 2));
-    try {
-      return Lists.concat(first, run(rows.subList(rows.size() / 2, rows.size())));
-    } catch (RuntimeException e) {
-      first.forEach(Outputs::close);
-      throw e;
-    }
+    int half = rows.size() / 2;
+    return Lists.concat(run(rows.subList(0, half)), run(rows.subList(half, rows.size())));
   }
 
   private Map<String, TensorView> toViews(Map<String, RowTensor> row, TensorScope scope) {
@@ -163,7 +142,7 @@ public final class RowBatcher implements RowModel {
     }
   }
 
-  @Override
+  /** A snapshot. */
   public StatsCounter stats() {
     return model.counter.snapshot();
   }

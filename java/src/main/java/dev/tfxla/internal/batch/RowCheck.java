@@ -5,16 +5,16 @@ import dev.tfxla.internal.graph.Tolerance;
 import dev.tfxla.internal.padding.BucketedAxis;
 import dev.tfxla.internal.padding.Buckets;
 import dev.tfxla.internal.padding.PaddedBatch;
+import dev.tfxla.internal.serve.LoadedModel;
+import dev.tfxla.internal.serve.ServedSignature;
 import dev.tfxla.internal.tensor.Outputs;
 import dev.tfxla.internal.tensor.TensorView;
-import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
 import java.util.Comparator;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
-import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.locks.Lock;
 import java.util.concurrent.locks.ReentrantLock;
@@ -37,11 +37,10 @@ final class RowCheck {
   /** No monitor, which would pin a virtual thread. */
   private final Lock lock = new ReentrantLock();
 
-  RowCheck(
-      Buckets buckets, Tolerance tolerance, Function<Map<String, TensorView>, Outputs> uncompiled) {
-    this.buckets = buckets;
-    this.tolerance = tolerance;
-    this.uncompiled = uncompiled;
+  RowCheck(LoadedModel model, ServedSignature served) {
+    this.buckets = served.buckets;
+    this.tolerance = served.tolerance;
+    this.uncompiled = inputs -> model.runUnrecorded(served, inputs);
   }
 
   /** Other threads wait, since their batches must not pass before this one is judged. */
@@ -69,27 +68,24 @@ final class RowCheck {
   }
 
   private void compare(List<Map<String, TensorView>> rows, int... positions) {
-    List<Outputs> open = new ArrayList<>(PaddedBatch.together(buckets, rows, uncompiled));
+    List<Outputs> together = PaddedBatch.together(buckets, rows, uncompiled);
     try {
       for (int row : positions) {
-        open.add(uncompiled.apply(rows.get(row)));
-        Outputs alone = open.get(open.size() - 1);
-        alone.names().forEach(name -> require(name, alone.view(name), open.get(row).view(name)));
+        try (Outputs alone = uncompiled.apply(rows.get(row))) {
+          tolerance.excess(alone, together.get(row)).ifPresent(this::refuse);
+        }
       }
     } finally {
-      open.forEach(Outputs::close);
+      together.forEach(Outputs::close);
     }
   }
 
-  private void require(String name, TensorView alone, TensorView together) {
-    Optional<String> excess = tolerance.excess(name, alone, together);
-    if (excess.isPresent()) {
-      throw Kind.ANSWERS_DIFFER.exception(
-          "Sharing a batch changes %s. If the model mixes rows or is random, run each row alone,"
-              + " with batchBuckets(1) and without mergeCalls.%s",
-          excess.get().replaceFirst("^the", "a row's"),
-          buckets.lengths().isEmpty() ? "" : " Or else correct the XlaAxis, or leave it out.");
-    }
+  private void refuse(String excess) {
+    throw Kind.ANSWERS_DIFFER.exception(
+        "Sharing a batch changes %s. If the model mixes rows or is random, run each row alone,"
+            + " with batchBuckets(1) and without mergeCalls.%s",
+        excess.replaceFirst("^the", "a row's"),
+        buckets.lengths().isEmpty() ? "" : " Or else correct the XlaAxis, or leave it out.");
   }
 
   private static boolean isSame(Map<String, TensorView> row, Map<String, TensorView> other) {

@@ -1,6 +1,5 @@
 package dev.tfxla.internal.batch;
 
-import dev.tfxla.internal.tensor.ElementType;
 import java.io.Serializable;
 
 /** What the {@link RowTensor}s of one input or output hold. */
@@ -23,9 +22,5 @@ public final class RowTensorType implements Serializable {
     this.least = least;
     this.most = most;
     this.shape = shape;
-  }
-
-  static RowTensorType of(ElementType type, long[] shape) {
-    return new RowTensorType(type.javaClass(), type.least(), type.most(), shape);
   }
 }

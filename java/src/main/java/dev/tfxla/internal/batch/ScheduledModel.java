@@ -97,7 +97,8 @@ public final class ScheduledModel implements AutoCloseable {
     if (!queue.offer(call)) {
       loaded.counter.add(Count.REFUSED_CALLS, 1);
       throw Kind.QUEUE_FULL.exception(
-          "The model's queue is at its bound of %d calls or %d bytes. Try again later, or raise maxQueuedCalls or maxQueuedBytes.",
+          "The model's queue is at its bound of %d calls or %d bytes. Try again later, or raise"
+              + " maxQueuedCalls or maxQueuedBytes.",
           settings.maxQueuedCalls, settings.maxQueuedBytes);
     }
     return call;

@@ -18,8 +18,9 @@ import java.util.stream.Stream;
 
 /** One child JVM of {@code XlaDoctor}, which runs {@link DoctorChecks}, and what it printed. */
 final class DoctorChild {
-  private static final long MOST_SECONDS =
-      600; // a new GPU makes old natives recompile every kernel
+  /** A new GPU makes old natives recompile every kernel. */
+  private static final long MOST_SECONDS = 600;
+
   private static final Pattern INHERITED =
       Pattern.compile("org\\.bytedeco\\..*|java\\.library\\.path|java\\.io\\.tmpdir|user\\.home");
 

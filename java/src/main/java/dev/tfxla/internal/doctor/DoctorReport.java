@@ -13,9 +13,7 @@ import java.util.Locale;
 import java.util.Map;
 import java.util.stream.Collectors;
 
-/**
- * What {@code XlaDoctor} found, as text and as JSON. docs/commands/doctor.md describes the fields.
- */
+/** What {@code XlaDoctor} found, as text and as JSON. */
 public final class DoctorReport {
   final Map<String, String> versions = new LinkedHashMap<>();
   final Map<String, String> environment = new LinkedHashMap<>();

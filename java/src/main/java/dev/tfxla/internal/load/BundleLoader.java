@@ -95,8 +95,7 @@ public final class BundleLoader {
     List<String> own = meta.getMetaInfoDef().getTagsList();
     // TensorFlow Java cannot load a signature with a sparse input.
     MetaGraphDef.Builder only = Components.withPlainInputs(meta.toBuilder().setGraphDef(graph));
-    // TensorFlow takes the checkpoint's path for a pattern, so a link must stand in for one like
-    // [v1].
+    // TensorFlow takes the checkpoint's path for a pattern, so a link stands in for one like [v1].
     boolean isPattern =
         folder.path.toString().replace(File.separatorChar, '/').matches("(?s).*[\\[*?\\\\].*");
     if (only.build().equals(meta) && !own.isEmpty() && !isPattern) {

@@ -181,7 +181,8 @@ public final class Plan {
         && !lines.contains("unknown")
         && !Facts.of("same_one_dnn_kernels").containsAll(lines)) {
       throw Kind.BAD_PLAN.exception(
-          "The tuned model in %s calls the oneDNN kernels of TensorFlow Java %s, and this is %s. Tune the original model again with --tf-java, or serve it on that release.",
+          "The tuned model in %s calls the oneDNN kernels of TensorFlow Java %s, and this is %s."
+              + " Tune the original model again with --tf-java, or serve it on that release.",
           folder.path, Text.harmless(there), Natives.releaseOrUnknown());
     } else if (!lacking.isEmpty()) {
       lacking.removeAll(CpuFeatures.here());

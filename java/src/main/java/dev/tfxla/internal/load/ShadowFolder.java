@@ -7,9 +7,7 @@ import java.nio.file.FileSystemException;
 import java.nio.file.FileVisitOption;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.util.ArrayList;
-import java.util.Collections;
-import java.util.List;
+import java.util.Arrays;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.tensorflow.proto.SavedModel;
@@ -33,14 +31,14 @@ final class ShadowFolder implements AutoCloseable {
         link(source.resolve(VARIABLES), path.resolve(VARIABLES));
       }
     } catch (IOException e) {
-      delete(path);
+      close();
       throw e;
     }
   }
 
   @Override
   public void close() {
-    delete(path);
+    delete(path.toFile());
   }
 
   private static boolean hasEntries(Path folder) {
@@ -60,19 +58,12 @@ final class ShadowFolder implements AutoCloseable {
     }
   }
 
-  /** A file that cannot be deleted must not fail a load that worked. */
-  private static void delete(Path root) {
-    List<File> files = walk(root);
-    Collections.reverse(files);
-    files.forEach(File::delete);
-  }
-
-  /** Parents before their children. Links are listed, never followed. */
-  private static List<File> walk(Path root) {
-    try (Stream<Path> files = Files.walk(root)) {
-      return files.map(Path::toFile).collect(Collectors.toCollection(ArrayList::new));
-    } catch (IOException e) {
-      return new ArrayList<>();
+  /** It follows no link. A file that cannot be deleted must not fail a load that worked. */
+  private static void delete(File file) {
+    File[] inside = Files.isSymbolicLink(file.toPath()) ? null : file.listFiles();
+    if (inside != null) {
+      Arrays.stream(inside).forEach(ShadowFolder::delete);
     }
+    file.delete();
   }
 }

@@ -121,8 +121,12 @@ public final class Buckets {
 
   /** Whether each size is a bucket, so that nothing is padded or split. */
   public boolean has(long[] sizes) {
-    return IntStream.range(0, sizes.length)
-        .allMatch(i -> Arrays.binarySearch(axes.get(i).buckets, sizes[i]) >= 0);
+    for (int i = 0; i < sizes.length; i++) {
+      if (Arrays.binarySearch(axes.get(i).buckets, sizes[i]) < 0) {
+        return false;
+      }
+    }
+    return true;
   }
 
   public boolean isBatch(int axis) {

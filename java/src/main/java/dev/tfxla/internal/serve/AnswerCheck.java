@@ -99,7 +99,8 @@ final class AnswerCheck {
       return review(inputs, compiled, call);
     } catch (RuntimeException e) {
       String said = Text.gist(NativeErrors.messageOrRethrow(e));
-      return NativeErrors.isNoFaultOfTheInput(e) || sourceFails(inputs, call)
+      return NativeErrors.isNoFaultOfTheInput(e)
+              || call.refusalOf(variants.source, inputs).isPresent()
           ? Verdict.UNKNOWN
           : Verdict.differs("fails on an input that the model answers (" + said + ")");
     }
@@ -118,16 +119,6 @@ final class AnswerCheck {
   /** Counts a call that passed, and tells whether that settles its shape. */
   boolean settles(InputShapes key) {
     return passes.merge(key, 1, Integer::sum) >= runs;
-  }
-
-  private boolean sourceFails(Map<String, TensorView> inputs, CallContext call) {
-    try {
-      call.aside().run(variants.source, inputs).close();
-      return false;
-    } catch (RuntimeException e) {
-      NativeErrors.messageOrRethrow(e);
-      return true;
-    }
   }
 
   /** Where this passes, the author's own marks need not compile again just for the check. */

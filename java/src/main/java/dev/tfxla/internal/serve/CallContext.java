@@ -1,9 +1,11 @@
 package dev.tfxla.internal.serve;
 
+import dev.tfxla.internal.natives.NativeErrors;
 import dev.tfxla.internal.tensor.Outputs;
 import dev.tfxla.internal.tensor.TensorView;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.function.Supplier;
 import org.tensorflow.proto.RunMetadata;
 import org.tensorflow.proto.SignatureDef;
@@ -24,8 +26,8 @@ final class CallContext {
   /** Whether the {@link BackgroundCompiler} makes it, so that no caller waits for it. */
   boolean isInBackground;
 
-  /** Its inputs are those of several calls, which were each found fit to be padded. */
-  boolean isPartlyPadded;
+  /** The padding that its inputs have from merging calls, which were each fit to be padded. */
+  long filledElements;
 
   /** Null unless the call is traced. */
   List<RunMetadata> traces;
@@ -38,6 +40,17 @@ final class CallContext {
 
   Outputs run(SignatureDef signature, Map<String, TensorView> inputs) {
     return session.run(signature, inputs, traces);
+  }
+
+  /** What TensorFlow throws at these inputs, if anything. The run is no part of the trace. */
+  Optional<RuntimeException> refusalOf(SignatureDef signature, Map<String, TensorView> inputs) {
+    try {
+      session.run(signature, inputs, null).close();
+      return Optional.empty();
+    } catch (RuntimeException e) {
+      NativeErrors.messageOrRethrow(e);
+      return Optional.of(e);
+    }
   }
 
   /** One for runs that are no part of this call's trace or statistics. */

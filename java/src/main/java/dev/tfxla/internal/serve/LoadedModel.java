@@ -68,12 +68,8 @@ public final class LoadedModel implements AutoCloseable {
       ServedSignature signature, Map<String, TensorView> inputs, int calls, long filled) {
     CallContext call = new CallContext(session);
     call.stepAside = stepAside;
-    call.isPartlyPadded = filled > 0;
+    call.filledElements = filled;
     Outputs result = whileOpen(() -> signature.call(inputs, call));
-    if (call.realElements > 0) {
-      call.realElements -= filled;
-      call.paddingElements += filled;
-    }
     counter.addCalls(call, calls);
     return result;
   }
@@ -92,7 +88,7 @@ public final class LoadedModel implements AutoCloseable {
 
   /** With no padding, and outside the statistics. */
   public Outputs runUnrecorded(ServedSignature signature, Map<String, TensorView> inputs) {
-    return whileOpen(() -> signature.dispatcher.runUnrecorded(inputs, new CallContext(session)));
+    return whileOpen(() -> session.run(signature.dispatcher.unrecorded(), inputs, null));
   }
 
   private Outputs whileOpen(Supplier<Outputs> run) {

@@ -36,7 +36,6 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.SortedMap;
 import java.util.TreeMap;
-import java.util.function.Function;
 import org.tensorflow.SavedModelBundle;
 import org.tensorflow.Signature;
 import org.tensorflow.proto.ConfigProto;
@@ -84,21 +83,13 @@ public final class ModelLoader {
     return new ModelLoader(new BundleLoader(folder, settings), settings, config);
   }
 
-  public LoadedModel load() {
-    return open(WarmUp::steps);
-  }
-
   /** It proves and checks even the buckets of a signature that does not compile. */
   public void checkPadding() {
     onlyChecks = true;
-    open(warmUp -> {
-          warmUp.checkPadding();
-          return Collections.emptyList();
-        })
-        .close();
+    load().close();
   }
 
-  private LoadedModel open(Function<WarmUp, List<Runnable>> stepsOf) {
+  public LoadedModel load() {
     Optional<String> whyNoXla = probe();
     GraphIndex loaded = loader.graphFor(mode, config);
     VariantBuilder builder = new VariantBuilder(saved, loaded, mode, onGpu);
@@ -120,8 +111,14 @@ public final class ModelLoader {
     try {
       List<Runnable> steps = new ArrayList<>();
       for (ServedSignature each : new LinkedHashSet<>(served.values())) {
-        if (!changingState.containsKey(each.dispatcher.name)) {
-          steps.addAll(stepsOf.apply(new WarmUp(each, saved, session, settings)));
+        if (changingState.containsKey(each.name())) {
+          continue;
+        }
+        WarmUp warmUp = new WarmUp(each, saved, session, settings);
+        if (onlyChecks) {
+          warmUp.checkPadding();
+        } else {
+          steps.addAll(warmUp.steps());
         }
       }
       shared.background.warmUp(steps, settings.compileInBackground, this::boundFurtherShapes);

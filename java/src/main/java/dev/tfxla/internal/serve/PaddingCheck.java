@@ -16,6 +16,7 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
+import org.tensorflow.proto.SignatureDef;
 
 /** Compares answers with and without padding or splitting, on the path that does not compile. */
 final class PaddingCheck {
@@ -25,10 +26,11 @@ final class PaddingCheck {
       " So one caller's answer would depend on another's. Leave mergeCalls out.";
 
   private final XlaDispatcher dispatcher;
+  private final SignatureDef plain;
   private final ProvenBuckets proven;
   private final Buckets buckets;
   private final Tolerance tolerance;
-  private final ModelSession session;
+  private final CallContext call;
   private final Settings settings;
   private final boolean splits;
 
@@ -40,10 +42,11 @@ final class PaddingCheck {
 
   PaddingCheck(ServedSignature served, ModelSession session, Settings settings) {
     this.dispatcher = served.dispatcher;
+    this.plain = dispatcher.unrecorded();
     this.proven = served.proven;
     this.buckets = served.buckets;
     this.tolerance = served.tolerance;
-    this.session = session;
+    this.call = new CallContext(session);
     this.settings = settings;
     this.splits = buckets.canSplit && !settings.batchesRows;
     this.merges = served.maxWait.isPresent();
@@ -120,7 +123,7 @@ final class PaddingCheck {
       // Just short of a convolution's window, oneDNN answers with memory that was never written.
       long[] half = Shapes.with(sizes, axis, length / 2);
       boolean isPastWindow =
-          length == 1 || !dispatcher.refusalOf(sources.get(0).at(half), session).isPresent();
+          length == 1 || !call.refusalOf(plain, sources.get(0).at(half)).isPresent();
       if (isPastWindow
           && buckets.axes.get(axis).hasOutputFor(length)
           && compare(withVariations(sources), sizes)) {
@@ -163,14 +166,12 @@ final class PaddingCheck {
     if (!proven.suit(sample)) {
       return false;
     }
-    CallContext call = new CallContext(session);
-    try (Outputs expected = dispatcher.runUnrecorded(sample, call)) {
+    try (Outputs expected = call.run(plain, sample)) {
       if (expected.haveNoValues()) {
         return false; // shorter than the model's window
       }
       try (Outputs actual =
-          PaddedBatch.inBuckets(
-              buckets, sample, padded -> dispatcher.runUnrecorded(padded, call))) {
+          PaddedBatch.inBuckets(buckets, sample, padded -> call.run(plain, padded))) {
         (merges && padsOnlyRows(sizes) ? tolerance.bounded() : tolerance)
             .excess(expected, actual)
             .ifPresent(excess -> refuse(sizes, excess, expected, actual));

@@ -82,16 +82,14 @@ public final class ProvenBuckets {
   }
 
   private static String refusal(BucketedAxis axis, boolean isBatch, String obstacle) {
-    return isBatch
-        ? "rows cannot be merged, split or padded along "
-            + axis.inputs.get(0)
-            + ", since "
-            + obstacle
-            + " may let one row affect another. If you know that none does, call assumeIndependentRows()."
-        : axis.inputs.get(0)
-            + " cannot be padded, since "
-            + obstacle
-            + " may let the padding change an answer. Check the XlaAxis and its fills. If you know that the model ignores this padding, set paddingTolerance.";
+    String form =
+        isBatch
+            ? "rows cannot be merged, split or padded along %s, since %s may let one row affect"
+                + " another. If you know that none does, call assumeIndependentRows()."
+            : "%s cannot be padded, since %s may let the padding change an answer. Check the"
+                + " XlaAxis and its fills. If you know that the model ignores this padding, set"
+                + " paddingTolerance.";
+    return String.format(form, axis.inputs.get(0), obstacle);
   }
 
   /** Whether the proofs hold for this call. If not, none of its lengths is padded. */

@@ -12,9 +12,7 @@ import dev.tfxla.internal.tensor.Shapes;
 import dev.tfxla.internal.tensor.TensorScope;
 import dev.tfxla.internal.tensor.TensorView;
 import java.time.Duration;
-import java.util.ArrayList;
 import java.util.Arrays;
-import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.function.Function;
@@ -114,31 +112,31 @@ public final class ServedSignature {
           ? inDeclaredShapes(result)
           : result;
     }
-    return call.isPartlyPadded || proven.suit(inputs)
+    return call.filledElements > 0 || proven.suit(inputs)
         ? callPadded(inputs, sizes, call)
         : dispatcher.runWithoutXla(inputs, call);
   }
 
   private Outputs callPadded(Map<String, TensorView> inputs, long[] sizes, CallContext call) {
-    List<Long> pieces = new ArrayList<>();
+    long real = TensorView.elements(inputs) - call.filledElements;
+    call.realElements = real;
+    if (buckets.has(sizes)) {
+      call.paddingElements = call.filledElements;
+      return dispatcher.run(inputs, call);
+    }
+    call.paddingElements = -real; // each piece adds all of its elements
     try {
-      Outputs result =
-          PaddedBatch.inBuckets(
-              buckets,
-              inputs,
-              padded -> {
-                pieces.add(TensorView.elements(padded));
-                return dispatcher.run(padded, call);
-              });
-      call.realElements = TensorView.elements(inputs);
-      call.paddingElements = -call.realElements;
-      pieces.forEach(elements -> call.paddingElements += elements);
-      return result;
+      return PaddedBatch.inBuckets(
+          buckets,
+          inputs,
+          piece -> {
+            call.paddingElements += TensorView.elements(piece);
+            return dispatcher.run(piece, call);
+          });
     } catch (RuntimeException e) {
       NativeErrors.messageOrRethrow(e);
-      if (buckets.has(sizes)) {
-        throw e;
-      }
+      call.realElements = 0;
+      call.paddingElements = 0;
       // The padding may be what failed. If not, this gives the call's own error.
       return dispatcher.runWithoutXla(inputs, call);
     }

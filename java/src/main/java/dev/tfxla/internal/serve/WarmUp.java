@@ -3,7 +3,6 @@ package dev.tfxla.internal.serve;
 import dev.tfxla.XlaException;
 import dev.tfxla.XlaException.Kind;
 import dev.tfxla.XlaMode;
-import dev.tfxla.internal.Lists;
 import dev.tfxla.internal.Log;
 import dev.tfxla.internal.Text;
 import dev.tfxla.internal.graph.GraphIndex;
@@ -54,31 +53,27 @@ final class WarmUp {
     List<Samples> checked =
         served.pads() || served.maxWait.isPresent() ? checkPadding() : new ArrayList<>();
     List<Samples> used = given.isEmpty() && served.pads() ? checked : given;
-    List<Runnable> steps = served.pads() ? bucketSteps(used) : Lists.map(used, this::smallestStep);
+    if (served.pads()) {
+      warnOfUnbucketedAxes();
+    }
+    List<Runnable> steps = new ArrayList<>();
+    for (Samples samples : used) {
+      if (served.pads()) {
+        buckets.all().forEach(sizes -> steps.add(() -> compileBucket(samples, sizes)));
+      } else {
+        steps.add(() -> call(samples.at(buckets.smallest())));
+      }
+    }
     if (!used.isEmpty() && !hasLoop()) {
       steps.add(() -> probe(used.get(0).at(buckets.smallest())));
     }
     return steps;
   }
 
-  private Runnable smallestStep(Samples samples) {
-    return () -> call(samples.at(buckets.smallest()));
-  }
-
-  private List<Runnable> bucketSteps(List<Samples> used) {
-    warnOfUnbucketedAxes();
-    List<Runnable> steps = new ArrayList<>();
-    for (Samples samples : used) {
-      for (long[] sizes : buckets.all()) {
-        steps.add(
-            () -> {
-              if (served.pads()) { // until it falls back
-                call(samples.at(sizes));
-              }
-            });
-      }
+  private void compileBucket(Samples samples, long[] sizes) {
+    if (served.pads()) { // until it falls back
+      call(samples.at(sizes));
     }
-    return steps;
   }
 
   /** A loop may never end on zeros or NaN, and nothing can stop a compiled one. */
@@ -110,8 +105,7 @@ final class WarmUp {
           refusal == null ? "" : "TensorFlow said: " + Text.gist(refusal.getMessage()),
           refusal);
     }
-    PaddingCheck check = new PaddingCheck(served, session, settings);
-    check.compareSamples(checked);
+    new PaddingCheck(served, session, settings).compareSamples(checked);
     served.notePaddingChecked();
     return checked;
   }
@@ -155,7 +149,9 @@ final class WarmUp {
     Samples samples = Samples.generated(dispatcher.loaded, buckets, guess);
     Optional<RuntimeException> refused;
     try {
-      refused = dispatcher.refusalOf(samples.at(buckets.smallest()), session);
+      refused =
+          new CallContext(session)
+              .refusalOf(dispatcher.unrecorded(), samples.at(buckets.smallest()));
     } catch (XlaException e) {
       refused = Optional.of(e);
     }

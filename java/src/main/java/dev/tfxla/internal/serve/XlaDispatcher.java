@@ -122,20 +122,9 @@ final class XlaDispatcher {
     }
   }
 
-  /** Outside all accounts. It compiles only where there is no other way to run. */
-  Outputs runUnrecorded(Map<String, TensorView> inputs, CallContext call) {
-    return call.run(variants.plain == null ? loaded : variants.plain, inputs);
-  }
-
-  /** What TensorFlow throws at these inputs, if anything. It is unrecorded too. */
-  Optional<RuntimeException> refusalOf(Map<String, TensorView> sample, ModelSession session) {
-    try {
-      runUnrecorded(sample, new CallContext(session)).close();
-      return Optional.empty();
-    } catch (RuntimeException e) {
-      NativeErrors.messageOrRethrow(e);
-      return Optional.of(e);
-    }
+  /** The variant for runs outside all accounts. It compiles only where there is no other way. */
+  SignatureDef unrecorded() {
+    return variants.plain == null ? loaded : variants.plain;
   }
 
   /** Compares both ways on inputs that no caller sent, if their shapes are compiled already. */

@@ -81,7 +81,7 @@ def test_a_bad_input_fails_its_own_call_alone(models):
     with load(merging(), model) as served:
         futures = together(served, [*calls[:3], {"ids": np.int32([77])}, *calls[3:], {"x": 1}])
         assert "indices[0] = 77 is not in" in failure(futures.pop(3)).getMessage()
-        assert "expects DT_INT32 [-1]" in failure(futures.pop()).getMessage()
+        assert "has no input x. Its inputs are: ids" in failure(futures.pop()).getMessage()
         assert_as_if_alone(model, calls, futures)
         assert max(served.stats().batchSizes()) > 1
 

@@ -36,8 +36,8 @@ def test_a_difference_that_random_values_miss_is_found(cli, other, values):
 
 def test_a_healthy_model_gets_one_more_line(cli):
     folder = exported("doubling").folder
-    lines = cli("tfxla", "verify", folder, folder).out.splitlines()
-    assert lines[-2] == "  odd  the same on zeros, a constant, whole numbers, NaN, infinities"
+    lines = cli("tfxla", "verify", folder, folder, "--verbose").out.splitlines()
+    assert lines[-1] == "  odd  the same on zeros, a constant, whole numbers, NaN, infinities"
     assert len(lines) == 6
 
 

@@ -19,7 +19,7 @@ ODD = (
     *([0, 0, 0, 0], [3, -2, 3, 0], [1, 2, 99, 1], [-1, -60, 2, 3], [1, np.nan, 3, 2]),
     *([256.5, -1.5, 3e9, 1], [41, 82, 164, 0.7], [0.9, 0.7, 1, 200], [2, np.inf, -np.inf, 1]),
 )
-ANOTHER_WIDTH = {"multiplied": [1, 2, 3], "spread": [1, 2], "from_nothing": [1, 2]}
+ANOTHER_WIDTH = {"multiplied": [1, 2, 3], "spread": [1, 2], "from_nothing": [1, 2], "mapped": []}
 ROUTES = [
     *((DEFAULT_VERSION, route) for route in ("enable", "COMPILE", "add")),
     *((RELEASES[0].version, route) for route in ("enable", "add")),

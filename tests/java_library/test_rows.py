@@ -15,9 +15,7 @@ pytestmark = pytest.mark.usefixtures("in_jvm")
 
 def load_rows(options, model, signature=None):
     settings = behind(options.build())
-    return java("dev.tfxla.internal.batch.RowBatcher")(
-        java_path(model.folder), settings, signature
-    )
+    return java("dev.tfxla.internal.batch.RowBatcher")(java_path(model.folder), settings, signature)
 
 
 def counts(stats, *names):

@@ -8,8 +8,9 @@ from tfxla.graph import attrs
 from tfxla.graph.index import Body, Site, data_inputs, node_name
 from tfxla.graph.marks import MUST_COMPILE, NO_INLINE, UNGUARDED
 from tfxla.graph.nodes import set_callee
+from tfxla.graph.reach import with_callees
 from tfxla.graph.shapes import append_shape
-from tfxla.graph.splice import BOOL, Builder
+from tfxla.graph.splice import BOOL, INT32, Builder
 from tfxla.model.schema import NodeDef, dtype_number
 from tfxla.passes.compile.conditions import Conditions
 from tfxla.passes.compile.operations import Operation, argument_types, arguments_of, results_of
@@ -47,12 +48,17 @@ class Guards:
         compiled = _call(body, "compiled", self._flagged(plain), body.arguments())
         *answers, flag = body.outputs(compiled)
 
-        def switch(tensor: str, dtype: attrs.DType) -> list[str]:
-            node = body.add("Switch", "Switch", tensor, flag)
+        def switch(tensor: str, dtype: attrs.DType, on: str) -> list[str]:
+            node = body.add("Switch", "Switch", tensor, on)
             attrs.assign(node.attr, T=dtype)
             return body.outputs(node)
 
-        failed, passed = switch(flag, BOOL)
+        # XLA compiles a loop's body even for no steps, and refuses one that reads an empty tensor.
+        if have_values := self._have_values(plain, body):
+            empty, filled = switch(have_values, BOOL, have_values)
+            compiled.input.append(f"^{node_name(b.op('Identity', filled, T=BOOL))}")
+            flag = b.op("Merge", empty, flag, T=BOOL, N=2)
+        failed, passed = switch(flag, BOOL, flag)
         on_failure = node_name(b.op("Identity", failed, T=BOOL))
         again = _call(body, "uncompiled", plain, [*body.arguments(), f"^{on_failure}"])
         redone = b.op("Identity", failed, f"^{again.name}", T=BOOL)
@@ -60,9 +66,29 @@ class Guards:
         types = list(body.graph.output_types(again).values())
         for n, (first, second) in enumerate(zip(answers, body.outputs(again), strict=True)):
             dtype = attrs.DType(types[n])
-            merged = b.op("Merge", switch(first, dtype)[1], second, T=dtype, N=2)
+            merged = b.op("Merge", switch(first, dtype, flag)[1], second, T=dtype, N=2)
             body.add_result(original.signature.output_arg[n].name, dtype.name, merged)
         return Site(body, compiled)
+
+    def _have_values(self, plain: Body, caller: Body) -> str | None:
+        """Whether no argument is empty. None unless the function has a loop, and one may be."""
+        flow = self._policy.flow
+        if not any(
+            it.is_loop
+            for body in with_callees([plain])
+            for it in flow.operations.get(body, {}).values()
+        ):
+            return None
+        b, pairs = (
+            Conditions(caller, flow),
+            zip(arguments_of(plain), argument_types(plain), strict=True),
+        )
+        sizes = [
+            b.op("Size", it.reference, T=attrs.DType(dtype))
+            for it, dtype in pairs
+            if dtype != "resource" and not it.has_known_shape
+        ]
+        return b.every([b.cast(size, INT32, BOOL) for size in sizes]) if sizes else None
 
     def _with_flag(self, source: Body) -> Body:
         """A copy whose last result says whether all guards held."""

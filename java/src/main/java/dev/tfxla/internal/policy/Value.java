@@ -104,7 +104,7 @@ public final class Value {
     return at >= 0 && at < shape.size() ? shape.get((int) at) : UNKNOWN;
   }
 
-  boolean hasKnownShape() {
+  public boolean hasKnownShape() {
     return isKnownFrom(0);
   }
 

@@ -38,6 +38,10 @@ final class GuardConditions {
         : allOf(make.joining("Pack", BOOL, conditions));
   }
 
+  String hasValues(Value value) {
+    return make.cast(make.op("Size", value.type, value.reference), INT32, BOOL);
+  }
+
   String isTrue(Value value) {
     return allOf(make.cast(value.reference, value.type, BOOL));
   }

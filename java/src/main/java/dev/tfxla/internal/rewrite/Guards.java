@@ -3,6 +3,7 @@ package dev.tfxla.internal.rewrite;
 import dev.tfxla.internal.Lists;
 import dev.tfxla.internal.graph.Attrs;
 import dev.tfxla.internal.graph.GraphIndex;
+import dev.tfxla.internal.graph.Walk;
 import dev.tfxla.internal.policy.Body;
 import dev.tfxla.internal.policy.Body.Operation;
 import dev.tfxla.internal.policy.Policy;
@@ -67,11 +68,27 @@ final class Guards {
     NodeMaker make = new NodeMaker(draft);
     Draft withFlag = withFlag(plain);
     withFlag.markCompiled();
-    NodeDef.Builder compiled = draft.call("tfxla_compiled", withFlag.signature(), arguments);
+    // XLA compiles a loop's body even for no steps, and refuses one that reads an empty tensor.
+    List<Value> mayBeEmpty =
+        hasLoop(plain)
+            ? Lists.filter(plain.arguments, it -> !it.isHandle() && !it.hasKnownShape())
+            : Collections.emptyList();
+    List<String> inputs = new ArrayList<>(arguments);
+    List<String> flags = new ArrayList<>();
+    if (!mayBeEmpty.isEmpty()) {
+      GuardConditions conditions = new GuardConditions(draft);
+      String haveValues = conditions.every(Lists.map(mayBeEmpty, conditions::hasValues));
+      List<String> ways =
+          draft.outputs(make.node("Switch", haveValues, haveValues).putAttr("T", Attrs.type(BOOL)));
+      flags.add(ways.get(0));
+      inputs.add("^" + GraphIndex.nodeName(make.op("Identity", BOOL, ways.get(1))));
+    }
+    NodeDef.Builder compiled = draft.call("tfxla_compiled", withFlag.signature(), inputs);
     List<String> answers = draft.outputs(compiled.putAttr(Attrs.MUST_COMPILE, Attrs.TRUE));
-    String flag = answers.remove(answers.size() - 1);
+    flags.add(answers.remove(answers.size() - 1));
+    String flag = flags.size() == 1 ? flags.get(0) : make.joining("Merge", BOOL, flags);
     // Without a control input, Grappler would not inline the call for a cluster.
-    String awaited = "^" + compiled.getName();
+    String awaited = "^" + (flags.size() == 1 ? compiled.getName() : GraphIndex.nodeName(flag));
     List<String> ways =
         draft.outputs(make.node("Switch", flag, flag, awaited).putAttr("T", Attrs.type(BOOL)));
     String onFailure = "^" + GraphIndex.nodeName(make.op("Identity", BOOL, ways.get(0)));
@@ -90,6 +107,14 @@ final class Guards {
           result.getName(), result.getType(), make.joining("Merge", result.getType(), either));
     }
     return draft;
+  }
+
+  private static boolean hasLoop(Body body) {
+    return Walk.from(
+            body.operations.values(),
+            it -> Lists.flatMap(it.entered, inner -> inner.operations.values()))
+        .stream()
+        .anyMatch(Operation::isLoop);
   }
 
   /** A copy whose last result says whether all guards held. */

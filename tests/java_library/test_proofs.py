@@ -291,3 +291,19 @@ def test_no_hostile_neighbour_breaks_a_proof_unless_a_rule_is_wrong(jvms, tmp_pa
     assert min(held.count(ROWS), held.count(LENGTH)) >= 5
     planted = running.broken(jvms.cpu().call(with_a_wrong_rule, programs, "Roll"))
     assert {axis for _, axis in planted} == {ROWS, LENGTH}
+
+
+@pytest.mark.usefixtures("in_jvm")
+@pytest.mark.parametrize("of", ["x", "list"])
+def test_a_lists_handle_has_not_the_shape_of_its_contents(of):
+    """Zeros in the shape of the handle are a scalar, which has no rows."""
+    body = [
+        integers("item", [2]),
+        node("list", "TensorListFromTensor", "x", "item", element_dtype="type: DT_FLOAT"),
+        node("shape", "Shape", of, T=f"type: {'DT_FLOAT' if of == 'x' else 'DT_VARIANT'}"),
+        integers("zero", 0),
+        node("y", "Fill", "shape", "zero", T="type: DT_INT32"),
+    ]
+    rows = java("dev.tfxla.internal.padding.BucketedAxis").of(8).withInput("x", 0, None)
+    proof = prover_of({"x": (-1, 2)}, body).ofRows(rows.withOutput("y", 0, lambda size: size))
+    assert proof.obstacle.isPresent() == (of == "list")

@@ -10,6 +10,8 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
 import java.util.List;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
 import java.util.stream.LongStream;
 import org.tensorflow.proto.DataType;
 import org.tensorflow.proto.TensorProto;
@@ -34,10 +36,14 @@ final class SourceRules {
         "HashTableV2 HashTable MutableHashTableV2",
         step -> weights(TensorShapeProto.getDefaultInstance()));
     rules.add("ReadVariableOp", step -> step.shared(0));
-    rules.add("Shape VariableShape", step -> Symbolic.vector(measured(step, 0).sizes()));
+    rules.add("Shape", step -> Symbolic.vector(measured(step, 0).sizes()));
+    rules.add("VariableShape", step -> Symbolic.vector(step.shared(0).sizes()));
     rules.addMany(
         "ShapeN",
-        step -> Lists.map(step.inputs(step.count(), Kind.SAME), it -> Symbolic.vector(it.sizes())));
+        step ->
+            IntStream.range(0, step.count())
+                .mapToObj(i -> Symbolic.vector(measured(step, i).sizes()))
+                .collect(Collectors.toList()));
     rules.add("Size", step -> Symbolic.scalar(Size.product(measured(step, 0).sizes())));
     rules.add("Rank", step -> Symbolic.scalar(Size.of(measured(step, 0).rank())));
     rules.add("ZerosLike", step -> Symbolic.of(measured(step, 0).axes(), Interval.ZERO));
@@ -66,6 +72,8 @@ final class SourceRules {
   }
 
   private static Symbolic measured(Step step, int position) {
+    // A list or a variable is followed by its contents, whereas its handle is a scalar.
+    Unproven.unless(!step.operation.inputs.get(position).isHandle());
     return step.input(position, Kind.SAME, Kind.SIZES, Kind.POSITIONS, Kind.COORDINATES);
   }
 

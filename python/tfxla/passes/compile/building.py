@@ -105,7 +105,9 @@ def _mark(calls: Iterable[Site]) -> list[Edit]:
 
 
 def _guard(parts: Sequence[Site], policy: Policy) -> list[Edit]:
-    calls = [it for it in map(policy.flow.of, parts) if policy.holds_guard(it.entered[0])]
+    # A function is not reached any more if its only call was dead, and so was removed.
+    reached = (policy.flow.of(it) for it in parts if it.body in policy.flow.operations)
+    calls = [it for it in reached if policy.holds_guard(it.entered[0])]
     guards, functions = Guards(policy), dict.fromkeys(call.entered[0] for call in calls)
     inside = (site for body in functions for site in body.sites())
     behind = Reach("", inside, enters=lambda site: not is_compiled_call(site)).sites

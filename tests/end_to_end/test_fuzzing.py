@@ -64,6 +64,7 @@ FOUND = {
     "NaN through a float64 convolution in groups": (3321, "AUTO", "add"),
     "a constant that Grappler takes for a bias": (4601, "COMPILE", "add", "AUTO"),
     "a part behind a dead call": (43405, "add"),
+    "infinity in a fused bfloat16 layer": (50391, "add"),
     "such a constant further down a sum": (5263, "add"),
 }
 _MUST_FAIL = "answers, but must fail"

@@ -96,9 +96,13 @@ ONCE_WRONG = {
     "stops at a shuffle": (one("shuffled", 1), "add", "fails:"),
     "stops loading": (Recipe((Step("assertion"), Step("dense", 5))), "add in Python", "not load"),
 }
-# Today's tester, with whichever tfxla the Python imports.
+# Today's tester on that commit's tfxla, which has other names for the tuner's modules.
 _TESTING = """
 import json, pathlib, pickle, sys
+from tfxla.commands.tune import forms
+from tfxla.passes import speed
+forms.Variant, forms.Variants, speed.algorithms = forms.Form, forms.Forms, speed.ways
+sys.modules["tfxla.commands.tune.variants"] = forms
 sys.path.insert(0, sys.argv[1])
 from testbed.fuzzing.differential.tester import Tester
 cases = pickle.loads(pathlib.Path(sys.argv[2]).read_bytes())

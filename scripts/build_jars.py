@@ -1,4 +1,4 @@
-"""Builds the Java modules, and copies their jars into the Python package. Arguments go to Maven."""
+"""Builds the jars, and copies them with their POMs into the package. Arguments go to Maven."""
 
 import hashlib
 import re
@@ -11,9 +11,8 @@ from tfxla.jvm.classpath import JARS
 from tfxla.jvm.maven import run_maven
 
 ROOT = Path(__file__).parents[1]
-WITHOUT_SPARK = "--projects=java/tf1,java/tf0"  # which saves fetching Spark
 _IF_STALE = "--if-stale"
-_ARTIFACTS = {"tf1": "tfxla", "tf0": "tfxla-tf0"}
+_ARTIFACTS = {"tf1": "tfxla", "tf0": "tfxla-tf0", "spark": "tfxla-spark"}
 
 
 def build_jars(*arguments: str) -> str:
@@ -33,8 +32,12 @@ def build_jars(*arguments: str) -> str:
     if set(arguments) <= {"package", "-Plint", _IF_STALE}:
         passed.write_text(_digest())
     JARS.mkdir(exist_ok=True)
+    shutil.copyfile(ROOT / "pom.xml", JARS / "tfxla-parent.pom")
+    chosen = next((it for it in arguments if it.startswith("--projects=")), None)
     for module, artifact in _ARTIFACTS.items():
-        shutil.copyfile(built_jar(module), JARS / f"{artifact}.jar")
+        if chosen is None or f"java/{module}" in chosen:
+            shutil.copyfile(built_jar(module), JARS / f"{artifact}.jar")
+            shutil.copyfile(ROOT / "java" / module / "pom.xml", JARS / f"{artifact}.pom")
     return log
 
 

@@ -12,10 +12,10 @@ class JarsHook(BuildHookInterface):  # type: ignore[type-arg]
         if version == "editable":  # ./dev keeps a checkout's jars fresh
             return
         sys.path[:0] = [self.root, str(Path(self.root, "python"))]
-        from scripts.build_jars import WITHOUT_SPARK, build_jars
+        from scripts.build_jars import build_jars
         from tfxla.jvm.jdk import java_tool
 
         if java_tool("javac"):
-            build_jars("package", WITHOUT_SPARK, "-Dmaven.test.skip=true")
+            build_jars("package", "-Dmaven.test.skip=true")
         else:
             self.app.display_warning("No JDK found: this wheel will have no Java library.")

@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+import sys
 import tarfile
 import zipfile
 from collections.abc import Mapping, Sequence
@@ -21,8 +22,8 @@ class Spark:
 
     def __init__(self, version: str, folder: Path) -> None:
         self.version, self.folder = version, folder
-        home = cached(f"spark/{version}", partial(_fetch, version))
-        for part in ("bin", "jars"):
+        home = cached(f"pyspark/{version}", partial(_fetch, version))
+        for part in ("bin", "jars", "python"):
             (folder / part).symlink_to(home / part)
         self.jars = sorted((folder / "jars").glob("*.jar"))
 
@@ -43,6 +44,12 @@ class Spark:
                 jar.write(file, file.relative_to(classes))
         return application
 
+    def run_python(self, script: Path, *arguments: object, python: object = sys.executable) -> str:
+        """As a user does who has installed pyspark with pip. Returns what it printed."""
+        libraries = [self.folder / "python", *self.folder.glob("python/lib/*.zip")]
+        path = os.pathsep.join(map(str, libraries))
+        return self._run([python, script, *arguments], PYTHONPATH=path, PYSPARK_PYTHON=str(python))
+
     def submit(
         self, master: str, jars: Sequence[Path], settings: Mapping[str, str], *application: object
     ) -> str:
@@ -50,8 +57,12 @@ class Spark:
         quiet = {"spark.ui.enabled": "false", "spark.local.dir": str(self.folder / "local")}
         options = [f"--conf={key}={value}" for key, value in {**quiet, **settings}.items()]
         command = ["bash", "bin/spark-submit", "--master", master, *options]
+        return self._run([*command, "--jars", ",".join(map(str, jars)), *application])
+
+    def _run(self, command: Sequence[object], **variables: str) -> str:
         env = {
             **os.environ,
+            **variables,
             "SPARK_HOME": str(self.folder),
             "SPARK_SCALA_VERSION": SCALA[self.version],
             "SPARK_LOCAL_IP": "127.0.0.1",
@@ -60,7 +71,7 @@ class Spark:
         log = self.folder / "driver.log"
         with log.open("w") as errors:
             result = subprocess.run(
-                [*command, "--jars", ",".join(map(str, jars)), *map(str, application)],
+                list(map(str, command)),
                 cwd=self.folder,
                 env=env,
                 stdout=subprocess.PIPE,
@@ -80,7 +91,8 @@ def _fetch(version: str, home: Path) -> None:
     (archive,) = home.iterdir()
     with tarfile.open(archive) as tar:
         for member in tar:
-            if member.isfile() and (match := re.search(r"/deps/((bin|jars)/[^/]+)$", member.name)):
-                member.name = match[1]
+            kept = r"[^/]+/(?:deps/((?:bin|jars)/[^/]+)|(lib/py4j.*zip|pyspark/.*\.(?:py|json)))"
+            if member.isfile() and (match := re.fullmatch(kept, member.name)):
+                member.name = match[1] or f"python/{match[2]}"
                 tar.extract(member, home)
     archive.unlink()

@@ -1,17 +1,16 @@
-"""The harness: tests that use the `in_jvm` fixture run inside a child process with a JVM."""
+"""The suite's own fixtures, on top of those of tfxla's pytest plug-in."""
 
-import inspect
 import os
 import sys
 
 import pytest
 
 from support.children import reuse_children
-from support.jvms import Jvms, run_test, skipping_where_unavailable
+from support.cli import cli, cli_report  # noqa: F401
+from support.jvms import Jvms, skipping_where_unavailable
 from support.models import Models
 from testbed.released.checkout import COMMITS, released
 from tfxla.commands.rewrite import comparing
-from tfxla.jvm.process import ChildError
 from tfxla.runtimes.releases import DEFAULT_VERSION, RELEASES
 
 # The tests start hundreds of short JVMs, which would spend a third of their time in the second JIT.
@@ -23,10 +22,15 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
 @pytest.fixture(scope="session")
-def jvms(tmp_path_factory):
-    with Jvms(tmp_path_factory) as pool:
+def jvms():
+    with Jvms() as pool:
         yield pool
     assert "tensorflow" not in sys.modules
+
+
+@pytest.fixture(scope="session")
+def tfxla_shared_jvms(jvms):
+    return jvms
 
 
 @pytest.fixture
@@ -58,8 +62,9 @@ def java(jvms, release):
 
 
 @pytest.fixture
-def in_jvm(java):
-    return java
+def tf_java(release):
+    """Tests choose their releases by parametrising `release`."""
+    return release
 
 
 @pytest.fixture
@@ -81,29 +86,15 @@ def old(request):
 
 
 @pytest.hookimpl(tryfirst=True)
-def pytest_pyfunc_call(pyfuncitem):
-    process = pyfuncitem.funcargs.get("in_jvm")
-    if process is None:
-        return None
-    test = pyfuncitem.obj
-    arguments = {name: pyfuncitem.funcargs[name] for name in inspect.signature(test).parameters}
-    try:
-        process.call(run_test, test, arguments)
-    except ChildError as error:
-        failure = error.traceback
-    else:
-        return True
-    pytest.fail(failure, pytrace=False)
-
-
-@pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
     """Leaves repeats on further releases to the long run, and gives each worker its share."""
 
     def release_of(item):
         return getattr(item, "callspec", None) and item.callspec.params.get("release")
 
-    in_full = (RELEASES[0].version, DEFAULT_VERSION)
+    if chosen := config.option.tf_java:
+        items[:] = [item for item in items if (release_of(item) or DEFAULT_VERSION) in chosen]
+    in_full = chosen or (RELEASES[0].version, DEFAULT_VERSION)
     covered = {item.function for item in items if release_of(item) in in_full}
     for item in items:
         release = release_of(item) or DEFAULT_VERSION

@@ -62,6 +62,7 @@ def hazards(folder: Path) -> None:
         "multiplied": lambda x: tf.matmul(x[None, None], tf.ones([1, 4, 2])),
         "spread": lambda x: tf.broadcast_to(x, [2, 4]),
         "mapped": lambda x: tf.map_fn(tf.tanh, x) + tf.reduce_sum(tf.scan(tf.add, x, 0.0)),
+        "mapped_rest": lambda x: tf.map_fn(tf.tanh, tf.sin(x)[1:]),
         "chased": _chased,
         "checked": checked,
         "largest": lambda x: tf.reduce_max(x) + tf.nn.relu(x) + tf.maximum(0.0, x),

@@ -14,6 +14,7 @@ READERS = {
     "files": python_readers.files,
     "manifest": python_readers.manifest,
     "inputs": python_readers.inputs,
+    "requests": python_readers.requests,
     "plan": java_readers.plan,
     "java_graph": java_readers.java_graph,
 }

@@ -1,12 +1,13 @@
 """One case for each reader in Python. Each raises TfxlaError, or returns."""
 
+import gzip
 import io
 import json
 import re
 import shutil
 import zipfile
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from random import Random
 
@@ -15,10 +16,16 @@ from google.protobuf import text_format
 
 from testbed.fuzzing import mutations
 from testbed.models import exported
+from testbed.records import framed
 from tfxla import Runtime, TfxlaError, inspect, rewrite, undo
-from tfxla.graph.signatures import TensorSpec
+from tfxla.graph.index import Graph
+from tfxla.graph.reading import read_model
+from tfxla.model.folder import WARM_UP_FILE, locate
 from tfxla.model.schema import new_saved_model
-from tfxla.running.input_files import fitted, read_inputs
+from tfxla.samples.given import given_samples
+from tfxla.samples.intake import Intake, intakes
+from tfxla.samples.npz import read_arrays
+from tfxla.samples.values import as_array
 
 MODELS = (
     *("plain", "control_flow", "marked_everywhere", "stateful", "jax_module", "half_mean"),
@@ -92,9 +99,34 @@ def inputs(random: Random, folder: Path) -> None:
         archive.writestr(zipfile.ZipInfo("x.npy"), data, archive.compression)
     if not inner:
         file.write_bytes(mutations.of_bytes(file.read_bytes(), random))
-    arrays = read_inputs(file)
     dtype = random.choice(["float32", "int32", "string"])
-    fitted(arrays, [TensorSpec(name, dtype, (-1, 3)) for name in arrays], file)
+    for array in read_arrays(file).values():
+        with suppress(ValueError):  # which its callers word
+            as_array(array, dtype)
+
+
+def requests(random: Random, folder: Path) -> None:
+    """A damaged file of each format, for a model that takes columns or Examples."""
+    intake, model = _intake(name := random.choice(["by_columns", "by_examples"])), exported(name)
+    files = [*sorted(model.folder.parent.glob("requests.*")), model.folder / WARM_UP_FILE]
+    source = random.choice(files)
+    data = mutations.of_bytes(source.read_bytes(), random)
+    if source.suffix == ".json" and random.random() < 0.7:
+        data = json.dumps(mutations.of_json(json.loads(source.read_bytes()), random)).encode()
+    elif source.suffix not in (".json", ".csv") and random.random() < 0.8:
+        first = source.read_bytes()[12 : 12 + int.from_bytes(source.read_bytes()[:8], "little")]
+        data = framed([mutations.of_bytes(first, random)])
+    folder.mkdir()
+    (file := folder / source.name).write_bytes(
+        gzip.compress(data) if random.random() < 0.1 else data
+    )
+    given_samples([file], model.folder, [intake], 4)
+
+
+@cache
+def _intake(name: str) -> Intake:
+    folder = exported(name).folder
+    return intakes(Graph(read_model(locate(folder)).meta_graphs[0]), folder)["serving_default"]
 
 
 def _copy(name: str, folder: Path) -> Path:

@@ -3,6 +3,7 @@
 import re
 import shutil
 
+import numpy as np
 import pytest
 
 from support.jvms import compilations, observe
@@ -103,6 +104,27 @@ def test_advice_on_differing_ops_is_enough(cli, models, jvms):
     cli(*re.search(r"tfxla-rewrite [\w-]+", finding.remedy)[0].split(), folder, "--no-verify")
     model = models("upscaling")
     model.check(jvms.cpu().call(observe, folder, model.inputs).outputs)
+
+
+@pytest.mark.parametrize("name", ["marked_in_vain", "value_sized"])
+def test_advice_to_strip_makes_the_model_run(models, jvms, name):
+    folder = models(name).folder
+    errors = [it for it in inspect(folder).findings if it.severity == "error"]
+    assert errors
+    assert all("tfxla-rewrite" in it.remedy for it in errors)
+    rewrite(folder)
+    assert inspect(folder).findings == ()
+    (spec,) = inspect(folder).graphs[0].signatures[0].inputs
+    inputs = {spec.name: np.ones([abs(size) for size in spec.shape], np.float32)}
+    assert jvms.cpu().call(observe, folder, inputs).outputs
+
+
+def test_advice_on_a_model_inside_a_folder_names_it(models, tmp_path):
+    (outer := tmp_path / "download").mkdir()
+    models("plain").folder.rename(outer / "model")
+    with pytest.raises(TfxlaError) as refused:
+        inspect(outer)
+    assert inspect(refused.value.remedy.removeprefix("Give ").removesuffix(".")).findings == ()
 
 
 FOLLOW_ADVICE = """

@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 from testbed.models import exported
-from tfxla.graph.index import Graph
+from tfxla.graph.index import LOOP_OPS, Graph
+from tfxla.graph.reach import Reach
 from tfxla.graph.reading import read_model
 from tfxla.jvm.driver import java, java_path
 from tfxla.model.folder import locate
@@ -87,9 +88,11 @@ def test_clusters_are_the_same_parts_but_for_loops(jvms, name):
     """TensorFlow clusters no loop whole, so there the ops of its body are marked."""
     golden = [line for line in GOLDEN.read_text().splitlines() if line.startswith(f"{name} ")]
     found = as_lines(name, jvms.cpu().call(by_java, exported(name).folder, True))
-    for wanted, got in zip(golden, found, strict=True):
+    graph = Graph(read_model(locate(exported(name).folder)).meta_graphs[0])
+    for signature, wanted, got in zip(graph.signature_names(), golden, found, strict=True):
         assert "While" not in got
-        assert got == wanted or "While" in wanted
+        ops = {site.node.op for site in Reach.of_signature(graph, signature).sites}
+        assert got == wanted or ops & LOOP_OPS
 
 
 if __name__ == "__main__":

@@ -19,7 +19,13 @@ ODD = (
     *([0, 0, 0, 0], [3, -2, 3, 0], [1, 2, 99, 1], [-1, -60, 2, 3], [1, np.nan, 3, 2]),
     *([256.5, -1.5, 3e9, 1], [41, 82, 164, 0.7], [0.9, 0.7, 1, 200], [2, np.inf, -np.inf, 1]),
 )
-ANOTHER_WIDTH = {"multiplied": [1, 2, 3], "spread": [1, 2], "from_nothing": [1, 2], "mapped": []}
+ANOTHER_WIDTH = {
+    "multiplied": [1, 2, 3],
+    "spread": [1, 2],
+    "from_nothing": [1, 2],
+    "mapped": [],
+    "mapped_rest": [1],
+}
 ROUTES = [
     *((DEFAULT_VERSION, route) for route in ("enable", "COMPILE", "add")),
     *((RELEASES[0].version, route) for route in ("enable", "add")),
@@ -125,7 +131,7 @@ def test_loop_that_grows_a_tensor_still_answers(java, models, route):
 
 
 @newest
-@pytest.mark.usefixtures("in_jvm")
+@pytest.mark.usefixtures("tfxla_jvm")
 @pytest.mark.parametrize("route", ["enable", "COMPILE"])
 def test_threads_lose_no_update_and_values_bring_no_compilation(models, route):
     ones = {"x": np.ones(4, np.float32)}
@@ -142,7 +148,7 @@ def test_threads_lose_no_update_and_values_bring_no_compilation(models, route):
 
 
 @newest
-@pytest.mark.usefixtures("in_jvm")
+@pytest.mark.usefixtures("tfxla_jvm")
 def test_guard_falls_back_only_for_the_call_that_needs_it(models):
     with opened(models("hazards").folder, "COMPILE") as bundle:
         for x, falls_back in [(ORDINARY, False), ([1, np.nan, 3, 2], True), (ORDINARY, False)]:
@@ -152,7 +158,7 @@ def test_guard_falls_back_only_for_the_call_that_needs_it(models):
 
 
 @newest
-@pytest.mark.usefixtures("in_jvm")
+@pytest.mark.usefixtures("tfxla_jvm")
 def test_enable_throws_where_it_can_compile_nothing(models):
     model = models("growing_list_alone")
     with stock_bundle(model.folder) as bundle:

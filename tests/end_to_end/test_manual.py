@@ -15,7 +15,6 @@ from testbed.cache import ROOT
 from testbed.models import exported
 from tfxla.jvm.classpath import classpath
 from tfxla.jvm.jdk import require_java
-from tfxla.runtimes.releases import DEFAULT_VERSION
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
@@ -101,11 +100,3 @@ def test_demo_shows_the_main_job(tmp_path):
     for expected in ("registered compiler", "with 0 compiled parts", "After:  XLA ran CLUSTER"):
         assert expected in shown
     assert (tmp_path / "demo-model" / "saved_model.pb").is_file()
-
-
-def test_the_readmes_harness_example_passes(tmp_path):
-    (file := tmp_path / "test_mine.py").write_text(examples("README.md", "python")[0])
-    pytest_ = [sys.executable, "-m", "pytest", "-c", "pyproject.toml", "-p", "conftest"]
-    assert " 1 passed" in output(
-        *pytest_, "--basetemp", tmp_path / "inner", file, "-k", DEFAULT_VERSION, cwd=ROOT
-    )

@@ -9,10 +9,11 @@ import tempfile
 import zipfile
 from pathlib import Path
 
+import numpy as np
 import pytest
 
-from support.commands import output, shell
-from support.jvms import skipping_where_unavailable
+from support.commands import joined, output, shell
+from support.jvms import javac, skipping_where_unavailable
 from support.manual import examples
 from support.models import snapshot
 from testbed import speech
@@ -87,17 +88,16 @@ def repository(outside):
 
 @pytest.fixture(scope="module")
 def dist(repository):
-    """This also installs the jars into `maven_repository`."""
     env = {**os.environ, "PYTHONPATH": str(repository / "python")}
-    output(sys.executable, "-m", "scripts.package", "install", cwd=repository, env=env)
+    output(sys.executable, "-m", "scripts.package", cwd=repository, env=env)
     return repository / "dist"
 
 
-def install(folder, requirement, python=sys.executable, **variables):
+def install(folder, requirement, python=sys.executable, *others, **variables):
     """Returns the folder of the commands."""
     output(python, "-m", "venv", "--without-pip", folder)
     pip = [sys.executable, "-m", "pip", "--python", folder / "bin/python", "install"]
-    output(*pip, "--no-compile", requirement, cwd=folder, env={**os.environ, **variables})
+    output(*pip, "--no-compile", requirement, *others, cwd=folder, env={**os.environ, **variables})
     return folder / "bin"
 
 
@@ -106,7 +106,13 @@ def from_wheel(dist, outside):
     # Root's own Python may be in its home, which no other user can enter.
     is_public = all(up.stat().st_mode & 1 for up in Path(sys.executable).resolve().parents)
     python = sys.executable if is_public or os.geteuid() else "/usr/bin/python3"
-    return install(outside / "wheel", next(dist.glob("*.whl")), python)
+    return install(outside / "wheel", f"{next(dist.glob('*.whl'))}[pytest]", python, "pytest-xdist")
+
+
+@pytest.fixture(scope="module")
+def installed_jars(from_wheel, outside):
+    """In `maven_repository`, as a user without a clone puts them there."""
+    assert "dev.tfxla:tfxla-spark:" in output(from_wheel / "tfxla", "install-jars", cwd=outside)
 
 
 def test_jars_come_with_sources_and_javadoc_and_without_natives(dist):
@@ -122,7 +128,7 @@ def test_jars_come_with_sources_and_javadoc_and_without_natives(dist):
             assert not [each for each in names if re.search(r"^org/|\.(so|dll|dylib)\b", each)]
 
 
-@pytest.mark.usefixtures("dist")
+@pytest.mark.usefixtures("installed_jars")
 @pytest.mark.parametrize(
     ("artifact", "brings"), [("tfxla", []), ("tfxla-tf0", []), ("tfxla-spark", ["tfxla", "jna"])]
 )
@@ -146,6 +152,85 @@ def test_the_readmes_commands_run_from_the_wheel(from_wheel, tmp_path):
 
     (tmp_path / "Serve.java").write_text(examples("README.md", "java")[0])
     assert re.match(r"\d+ logits. XLA ran CALL", shell(serving, tmp_path, from_wheel))
+
+
+RANKER = """
+package example;
+import dev.tfxla.*;
+public class Ranker {
+  private final XlaModel model;
+  public Ranker(java.nio.file.Path folder) { model = XlaModel.load(folder); }
+  public float[] rank(double[] x) {
+    try (XlaResult result = model.call(XlaInputs.of("x", x, 1, 4))) { return result.floats("y"); }
+  }
+}
+"""
+OUTCOMES = """
+import os
+import pytest
+import tensorflow
+
+def test_an_assertion_shows_its_values(tfxla_jvm, tf_java):
+    assert tfxla_jvm.java("java.lang.Math").max(1, 2) == 3
+
+def test_a_skip_stays_one(tfxla_jvm):
+    pytest.skip("in the child")
+
+def test_a_crash_fails_one_test(tfxla_jvm):
+    os.abort()
+
+def test_the_next_has_a_new_jvm(tfxla_jvm, tmp_path):
+    assert tfxla_jvm.java("java.io.File")(str(tmp_path)).isDirectory()
+
+@pytest.mark.tfxla_fresh_jvm
+def test_flags_need_a_fresh_one(tfxla_jvm):
+    tfxla_jvm.java("dev.tfxla.XlaFlags").builder().oneDnn(False).build().apply()
+"""
+
+
+def test_the_manuals_tests_pass_from_the_wheel(from_wheel, models, jvms, tmp_path):
+    models("speech").folder.rename(tmp_path / "demo-model")
+    models("plain").folder.rename(tmp_path / "model")
+    (tmp_path / "Ranker.java").write_text(RANKER)
+    jvms.cpu().call(javac, "-cp", joined(classpath()), "-d", tmp_path, tmp_path / "Ranker.java")
+    (tmp_path / "target").mkdir()
+    with zipfile.ZipFile(tmp_path / "target/ranker.jar", "w") as jar:
+        jar.write(tmp_path / "example/Ranker.class", "example/Ranker.class")
+    (tmp_path / "pytest.ini").write_text(examples("docs/testing.md", "ini")[0])
+    tests = [examples("README.md", "python")[0], *examples("docs/testing.md", "python")[1:]]
+    (tmp_path / "test_mine.py").write_text("\n\n".join(tests))
+    command = examples("docs/testing.md", "sh")[0].strip()
+    assert " 6 passed" in shell(f"{command} -n 2", tmp_path, from_wheel)
+
+
+def test_each_outcome_in_a_jvm_reaches_pytest(from_wheel, tmp_path):
+    (tmp_path / "tensorflow.py").write_text("")  # which the child must never import
+    (tmp_path / "test_mine.py").write_text(OUTCOMES)
+    shown = shell("pytest -rs || true", tmp_path, from_wheel)
+    for expected in (
+        "2 failed, 2 passed, 1 skipped",
+        "assert 2 == 3",
+        "max(1, 2) == 3",
+        "died",
+        "in the child",
+    ):
+        assert expected in shown
+
+
+UNUSED = """
+import sys
+
+def test_imports():
+    assert {"numpy", "jpype", "google.protobuf", "psutil"}.isdisjoint(sys.modules)
+    assert {name for name in sys.modules if name.startswith("tfxla.")} == {
+        "tfxla.testing", "tfxla.testing.plugin"
+    }
+"""
+
+
+def test_a_suite_that_does_not_use_the_plug_in_imports_next_to_nothing(from_wheel, tmp_path):
+    (tmp_path / "test_mine.py").write_text(UNUSED)
+    assert " 1 passed" in shell("pytest -p no:xdist", tmp_path, from_wheel)
 
 
 def test_the_main_job_runs_from_a_git_url(repository, models, tmp_path):
@@ -182,7 +267,7 @@ def test_the_source_distribution_installs_without_a_jdk(dist, models, tmp_path):
         assert (failed.returncode, "Install a JDK" in failed.stderr) == (1, True), failed.stderr
 
 
-@pytest.mark.usefixtures("dist")
+@pytest.mark.usefixtures("installed_jars")
 def test_the_example_project_transcribes_a_wav_file(tmp_path):
     with skipping_where_unavailable():
         clip, words = speech.wav_file("0880"), speech.clip("0880")[1]
@@ -249,3 +334,29 @@ def test_a_user_without_a_home_needs_one_folder_and_one_prefetch(request, outsid
     ):
         assert expected in shown
     assert snapshot(folder) == before
+
+
+USERS_TEST = """
+import numpy as np
+import tensorflow as tf
+from tfxla.testing import assert_no_xla, assert_outputs_match
+
+def test_stripped_wav2vec2(tfxla_serve):
+    audio = np.load("clip.npy")
+    logits = tf.saved_model.load("original").signatures["serving_default"](tf.constant(audio))
+    model = tfxla_serve("stripped")
+    assert_outputs_match(model(input_values=audio), logits)
+    assert_no_xla(model.trace(input_values=audio))
+"""
+
+
+@pytest.mark.long
+def test_a_user_checks_stripped_wav2vec2_against_pythons_logits(dist, tmp_path):
+    wheel = f"{next(dist.glob('*.whl'))}[pytest]"
+    commands = install(tmp_path / "venv", wheel, sys.executable, "tensorflow-cpu==2.18.1")
+    with skipping_where_unavailable():
+        np.save(tmp_path / "clip.npy", speech.clip("0880")[0])
+    (tmp_path / "original").symlink_to(exported("wav2vec2").folder)
+    (tmp_path / "test_mine.py").write_text(USERS_TEST)
+    script = "tfxla-rewrite original -o stripped; pytest --tf-java 1.1.0 --tf-java 0.5.0"
+    assert " 2 passed" in shell(script, tmp_path, commands)

@@ -17,7 +17,7 @@ GPU, ON_GPU = "GPU:0", Runtime(gpu=True)
 
 
 @pytest.fixture
-def in_jvm(jvms):
+def tfxla_jvm(jvms):
     return jvms.real_gpu()
 
 
@@ -35,7 +35,7 @@ def test_the_doctor_finds_xla_working_on_the_gpu():
     assert len(report.cards) == len(real_gpu.found())
 
 
-@pytest.mark.usefixtures("in_jvm")
+@pytest.mark.usefixtures("tfxla_jvm")
 @pytest.mark.parametrize("name", ["speech", "depthwise", "channels_first", "convolutions"])
 def test_stripped_model_runs_on_cuda_kernels(models, name):
     model = models(name)
@@ -47,7 +47,7 @@ def test_stripped_model_runs_on_cuda_kernels(models, name):
     assert any("Conv" in op for op in traced.opsOutsideXlaByDevice()[GPU])
 
 
-@pytest.mark.usefixtures("in_jvm")
+@pytest.mark.usefixtures("tfxla_jvm")
 def test_enable_and_disable_switch_a_live_session(models):
     model = models("plain")
     with stock_bundle(model.folder, soft_placement()) as bundle:
@@ -59,7 +59,7 @@ def test_enable_and_disable_switch_a_live_session(models):
             assert_close("plain", call(bundle, model.inputs))
 
 
-@pytest.mark.usefixtures("in_jvm")
+@pytest.mark.usefixtures("tfxla_jvm")
 def test_buckets_pass_their_check_and_bound_the_compilations(models):
     model = models("text")
     options = compiling().strict(True).batchBuckets(1, 4).axisBuckets(tokens(4, 8))
@@ -71,7 +71,7 @@ def test_buckets_pass_their_check_and_bound_the_compilations(models):
         assert (served.stats().compilations(), compilations()) == (4, warm)
 
 
-@pytest.mark.usefixtures("in_jvm")
+@pytest.mark.usefixtures("tfxla_jvm")
 def test_a_bad_id_gets_the_gpus_own_answer_and_xla_stays_on(models):
     model, bad = models("text"), text(1, 4) | {"input_ids": np.int32([[1, 99, 2, 3]])}
     with load(compiling(), model) as served, load(driver.builder("OFF"), model) as plain:
@@ -81,7 +81,7 @@ def test_a_bad_id_gets_the_gpus_own_answer_and_xla_stays_on(models):
         assert driving.compiled_parts(served, text(1, 4))
 
 
-@pytest.mark.usefixtures("in_jvm")
+@pytest.mark.usefixtures("tfxla_jvm")
 @pytest.mark.parametrize("name", ["wav2vec2", "minilm"])
 def test_xla_stays_on_through_the_noise_of_tf32(name):
     inputs = {"input_ids": np.arange(1000, 1064, dtype=np.int32)[None]}

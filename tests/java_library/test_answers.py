@@ -12,7 +12,7 @@ from support.sessions import logged, newest, placeholder, refusal, stock_bundle,
 from testbed.driving import call, compiled_parts
 from tfxla.jvm.driver import builder, java, java_path, to_array, to_tensor
 
-pytestmark = pytest.mark.usefixtures("in_jvm")
+pytestmark = pytest.mark.usefixtures("tfxla_jvm")
 NATIVE = "java.lang.RuntimeException"
 
 

@@ -12,7 +12,7 @@ from support.sessions import newest, refusal
 from testbed.driving import call
 from tfxla.jvm.driver import builder, java, to_array, to_tensor
 
-pytestmark = pytest.mark.usefixtures("in_jvm")
+pytestmark = pytest.mark.usefixtures("tfxla_jvm")
 
 WRONG = "java.lang.IllegalArgumentException"
 READERS = {"float16": "floats", "bfloat16": "floats", "float32": "floats", "float64": "doubles"}
@@ -96,7 +96,7 @@ def test_what_does_not_fit_is_answered_with_what_the_signature_wants(models):
         for given, cause in [
             (of("x", row), "x is float [4]"),
             (of("x", row, 2, 2), "x is float [2, 2]"),
-            (of("x", JDouble[:](4), 1, 4), "x is double [1, 4]"),
+            (of("x", JDouble[:](4)), "x is double [4]"),
             (of("x", JBoolean[:](4), 1, 4), "x is boolean [1, 4]"),
             (of("x", row, 2, 4), "x has 4 values, but the shape [2, 4]"),
             (of("x", row, 1 << 62, 4), "x has 4 values"),
@@ -115,8 +115,8 @@ def test_what_does_not_fit_is_answered_with_what_the_signature_wants(models):
             served.call(of("ids", JLong[:]([1 << 32])))
         with refusal("ids is float .* expects DT_INT32", WRONG):
             served.call(of("ids", JFloat[:]([1])))
-    with refusal("x is a ArrayList. Give an array", WRONG):
-        of("x", java("java.util.ArrayList")())
+    with refusal("x is a HashMap. Give an array", WRONG):
+        of("x", java("java.util.HashMap")())
     with refusal("x is given twice", WRONG):
         of("x", JInt[:](1)).and_("x", JInt[:](1))
 

@@ -9,7 +9,7 @@ from support.sessions import newest, refusal
 from testbed.driving import call, compiled_parts
 from tfxla.jvm.driver import builder, java_path, tensors
 
-pytestmark = pytest.mark.usefixtures("in_jvm")
+pytestmark = pytest.mark.usefixtures("tfxla_jvm")
 
 
 @pytest.mark.parametrize("name", ["ragged", "sparse_input"])

@@ -13,7 +13,7 @@ from support.sessions import logged, newest, refusal
 from testbed.driving import call, compiled_parts
 from tfxla.jvm.driver import builder, java
 
-pytestmark = pytest.mark.usefixtures("in_jvm")
+pytestmark = pytest.mark.usefixtures("tfxla_jvm")
 
 
 def in_background(options=None):

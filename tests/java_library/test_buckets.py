@@ -11,7 +11,7 @@ from support.sessions import logged, newest, refusal
 from testbed.driving import call, compiled_parts
 from tfxla.jvm.driver import builder, tensors, to_array
 
-pytestmark = pytest.mark.usefixtures("in_jvm")
+pytestmark = pytest.mark.usefixtures("tfxla_jvm")
 WRONG = "java.lang.IllegalArgumentException"
 
 

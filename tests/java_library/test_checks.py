@@ -11,7 +11,7 @@ from support.sessions import logged, newest, refusal, stock_bundle
 from testbed.driving import call, compiled_parts
 from tfxla.jvm.driver import builder, java, java_path, tensors
 
-pytestmark = pytest.mark.usefixtures("in_jvm")
+pytestmark = pytest.mark.usefixtures("tfxla_jvm")
 NATIVE = "java.lang.RuntimeException"
 HUGE = {"x": np.full((2, 4), 1e8, np.float32)}
 CALLS_TO_AN_AUDIT = 64

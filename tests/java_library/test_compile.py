@@ -8,7 +8,7 @@ from support.jvms import compilations
 from support.sessions import fetch, kinds, placeholder, trace, xla
 from tfxla.jvm.driver import java, tensors, to_array, to_tensor
 
-pytestmark = pytest.mark.usefixtures("in_jvm")
+pytestmark = pytest.mark.usefixtures("tfxla_jvm")
 
 X = np.array([0.5, 1, 2], np.float32)
 

@@ -69,7 +69,7 @@ def test_onednn_is_switched(models, on):
         assert child.call(runs_on_onednn, models("long_window"), on) == on
 
 
-@pytest.mark.usefixtures("in_jvm")
+@pytest.mark.usefixtures("tfxla_jvm")
 def test_what_would_abort_the_jvm_is_refused(release):
     with refusal("no flag xla_dmp_to.*nearest are: xla_dump_to", WRONG):
         flags().flag("xla_dmp_to", "x")

@@ -30,7 +30,7 @@ from support.sessions import (
 )
 from tfxla.jvm.driver import builder, java, java_path, proto, to_tensor
 
-pytestmark = pytest.mark.usefixtures("in_jvm")
+pytestmark = pytest.mark.usefixtures("tfxla_jvm")
 
 
 @pytest.mark.parametrize("name", ["plain", "flat", "seeded_initialiser"])

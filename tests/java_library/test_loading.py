@@ -15,7 +15,7 @@ from tfxla import rewrite
 from tfxla.jvm import driver
 from tfxla.jvm.driver import builder, java, java_path, tensors, to_tensor
 
-pytestmark = pytest.mark.usefixtures("in_jvm")
+pytestmark = pytest.mark.usefixtures("tfxla_jvm")
 
 
 @pytest.mark.parametrize(

@@ -23,7 +23,7 @@ from support.sessions import behind, logged, newest, refusal
 from testbed.driving import call, compiled_parts
 from tfxla.jvm.driver import builder, java, java_path, tensors
 
-pytestmark = pytest.mark.usefixtures("in_jvm")
+pytestmark = pytest.mark.usefixtures("tfxla_jvm")
 
 
 def interrupted(model, given):

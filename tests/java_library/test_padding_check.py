@@ -12,11 +12,11 @@ from tfxla.jvm.driver import builder, tensors
 
 
 @pytest.fixture
-def in_jvm(jvms):
+def tfxla_jvm(jvms):
     return jvms.cpu(onednn=True)
 
 
-pytestmark = pytest.mark.usefixtures("in_jvm")
+pytestmark = pytest.mark.usefixtures("tfxla_jvm")
 
 
 def vouched():

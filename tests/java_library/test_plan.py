@@ -12,7 +12,7 @@ from testbed.driving import call, compiled_parts
 from tfxla.jvm.driver import java, java_path
 from tfxla.runtimes.releases import release_of
 
-pytestmark = pytest.mark.usefixtures("in_jvm")
+pytestmark = pytest.mark.usefixtures("tfxla_jvm")
 
 
 def load(model):
@@ -117,7 +117,7 @@ def test_text_that_is_no_plan_is_refused_and_a_byte_order_mark_is_not(models):
         (b"\xff\xfe{}", "not JSON"),
         (sound.decode().encode("utf-16"), "not text in UTF-8"),
         (sound + b"\r\n\r\n}", "not JSON at line 3"),
-        (b" " * (2 << 20) + sound, "larger than a megabyte"),
+        (b" " * (17 << 20) + sound, "larger than 16 MB"),
     ]:
         file.write_bytes(contents)
         with refusal(f"is damaged: it .*{cause}", kind="BAD_PLAN"):

@@ -21,7 +21,7 @@ PROGRAMS = (*range(24), 16393)  # the last rolls its rows
 
 
 @pytest.fixture
-def in_jvm(jvms):
+def tfxla_jvm(jvms):
     return jvms.cpu()
 
 
@@ -41,7 +41,7 @@ def outcome(model, inputs, signature):
         return {}
 
 
-@pytest.mark.usefixtures("in_jvm")
+@pytest.mark.usefixtures("tfxla_jvm")
 @pytest.mark.parametrize(
     ("name", "op", "mine", "theirs"),
     [
@@ -70,7 +70,7 @@ def test_calls_that_could_affect_each_other_run_alone(name, op, mine, theirs):
         load(options.strict(True), model)
 
 
-@pytest.mark.usefixtures("in_jvm")
+@pytest.mark.usefixtures("tfxla_jvm")
 @pytest.mark.parametrize(
     ("name", "op"),
     [
@@ -94,7 +94,7 @@ def test_a_length_that_is_not_masked_is_not_padded(name, op):
         load(options.strict(True), model)
 
 
-@pytest.mark.usefixtures("in_jvm")
+@pytest.mark.usefixtures("tfxla_jvm")
 @pytest.mark.parametrize(
     ("name", "x", "mask"),
     [
@@ -122,7 +122,7 @@ def test_a_call_that_the_proof_does_not_cover_is_not_padded(name, x, mask):
         assert served.stats().paddingWaste() > 0
 
 
-@pytest.mark.usefixtures("in_jvm")
+@pytest.mark.usefixtures("tfxla_jvm")
 @pytest.mark.parametrize("name", ["masked_lstm", "tabular", "speech", "keras3"])
 def test_keras_models_are_proven_and_merged(name):
     model = exported(name)
@@ -135,7 +135,7 @@ def test_keras_models_are_proven_and_merged(name):
         assert sum(served.stats().batchSizes().values()) == 1
 
 
-@pytest.mark.usefixtures("in_jvm")
+@pytest.mark.usefixtures("tfxla_jvm")
 def test_examples_are_merged_with_no_sample_to_go_by():
     model, of = exported("tabular"), java("dev.tfxla.XlaInputs").of
     examples = [(model.folder / f"example{row}").read_bytes() for row in range(3)]
@@ -148,7 +148,7 @@ def test_examples_are_merged_with_no_sample_to_go_by():
 
 
 @pytest.mark.slow
-@pytest.mark.usefixtures("in_jvm")
+@pytest.mark.usefixtures("tfxla_jvm")
 @pytest.mark.parametrize(
     "name",
     [
@@ -220,7 +220,7 @@ def prover_of(shapes, body, functions=""):
     )
 
 
-@pytest.mark.usefixtures("in_jvm")
+@pytest.mark.usefixtures("tfxla_jvm")
 @pytest.mark.parametrize(("scale", "is_padded"), [(2, True), (np.inf, False)])
 def test_padding_stands_in_for_the_zeros_of_a_pad_only_if_the_call_is_finite(scale, is_padded):
     """Padding times infinity is NaN, where the lone call has the Pad's zero."""
@@ -240,7 +240,7 @@ def test_padding_stands_in_for_the_zeros_of_a_pad_only_if_the_call_is_finite(sca
         assert proof.preconditions.holdFor(views) == is_padded
 
 
-@pytest.mark.usefixtures("in_jvm")
+@pytest.mark.usefixtures("tfxla_jvm")
 def test_the_batch_size_is_followed_through_branches_that_lay_it_out_differently():
     ints = {"T": "type: DT_INT32"}
     functions = " ".join(
@@ -293,7 +293,7 @@ def test_no_hostile_neighbour_breaks_a_proof_unless_a_rule_is_wrong(jvms, tmp_pa
     assert {axis for _, axis in planted} == {ROWS, LENGTH}
 
 
-@pytest.mark.usefixtures("in_jvm")
+@pytest.mark.usefixtures("tfxla_jvm")
 @pytest.mark.parametrize("of", ["x", "list"])
 def test_a_lists_handle_has_not_the_shape_of_its_contents(of):
     """Zeros in the shape of the handle are a scalar, which has no rows."""

@@ -14,7 +14,7 @@ from testbed.driving import call, compiled_parts
 from tfxla import rewrite
 from tfxla.jvm.driver import builder, java
 
-pytestmark = pytest.mark.usefixtures("in_jvm")
+pytestmark = pytest.mark.usefixtures("tfxla_jvm")
 
 
 @pytest.mark.parametrize(

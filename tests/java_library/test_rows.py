@@ -10,7 +10,7 @@ from support.sessions import behind, logged, newest, refusal
 from testbed.driving import Bundle
 from tfxla.jvm.driver import builder, java, java_path, tensors
 
-pytestmark = pytest.mark.usefixtures("in_jvm")
+pytestmark = pytest.mark.usefixtures("tfxla_jvm")
 
 
 def load_rows(options, model, signature=None):

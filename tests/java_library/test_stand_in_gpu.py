@@ -11,11 +11,11 @@ from tfxla.jvm.driver import builder, java_path
 
 
 @pytest.fixture
-def in_jvm(jvms):
+def tfxla_jvm(jvms):
     return jvms.stand_in_gpu()
 
 
-pytestmark = [pytest.mark.gpu, pytest.mark.usefixtures("in_jvm")]
+pytestmark = [pytest.mark.gpu, pytest.mark.usefixtures("tfxla_jvm")]
 
 
 @pytest.mark.parametrize("name", ["speech", "depthwise", "channels_first", "grouped_3d", "keras3"])

@@ -17,7 +17,7 @@ from tfxla.graph.index import Graph
 from tfxla.jvm.process import ChildError
 from tfxla.model import limits
 from tfxla.model.schema import dtype_number
-from tfxla.running.input_files import read_inputs
+from tfxla.samples.npz import read_arrays
 
 FLOAT = dtype_number("float32")
 
@@ -211,15 +211,15 @@ def test_inputs_file_that_expands_is_refused(tmp_path, method, contents, claimed
         archive.writestr("x.npy", contents)
         archive.filelist[0].file_size = claimed or len(contents)
     with pytest.raises(TfxlaError, match=cause):
-        read_inputs(tmp_path / "x.npz")
+        read_arrays(tmp_path / "x.npz")
 
 
 def test_inputs_file_with_too_many_arrays_or_values_is_refused(tmp_path, monkeypatch):
     np.savez(tmp_path / "arrays.npz", *range(limits.INPUT_ARRAYS + 1))
     with pytest.raises(TfxlaError, match="more than 10,000 arrays"):
-        read_inputs(tmp_path / "arrays.npz")
+        read_arrays(tmp_path / "arrays.npz")
 
     monkeypatch.setattr(limits, "INPUT_VALUES", 5)
     np.savez(tmp_path / "values.npz", np.zeros(3), np.zeros(3))
     with pytest.raises(TfxlaError, match="more than 5 values"):
-        read_inputs(tmp_path / "values.npz")
+        read_arrays(tmp_path / "values.npz")

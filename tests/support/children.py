@@ -14,7 +14,7 @@ from tfxla.model.scratch import temporary_folder
 from tfxla.running import served
 
 _MOST_IDLE = 5
-_REAL_START = Runtime.start
+REAL_START = Runtime.start
 _DUMP = re.compile("(?<=--xla_dump_to=')[^']+")
 
 
@@ -36,7 +36,7 @@ def reuse_children(monkeypatch, jvms):
         else:
             # XLA reads its flags once, so it dumps into a link that each user points elsewhere.
             link = jvms.enter_context(temporary_folder()) / "dump"
-            child = _REAL_START(runtime, env=dumping_to(link), planned=planned)
+            child = REAL_START(runtime, env=dumping_to(link), planned=planned)
             entry = key, jvms.enter_context(child), link
         if dump := _DUMP.search(env.get("XLA_FLAGS", "")):
             entry[2].unlink(missing_ok=True)

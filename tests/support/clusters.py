@@ -4,10 +4,9 @@ import json
 
 import numpy as np
 
-from scripts.build_jars import built_jar
 from support.serving import TEXT_INPUTS, text
 from testbed.driving import Bundle
-from tfxla.jvm.classpath import classpath
+from tfxla.jvm.classpath import classpath, spark_jar
 from tfxla.jvm.driver import tensors
 
 # Up to 16 tokens have buckets.
@@ -25,7 +24,7 @@ BOTH_EXECUTORS_FIRST = {
 
 
 def libraries(*, gpu=False):
-    return [built_jar("spark"), *classpath(gpu=gpu)]
+    return [spark_jar(), *classpath(gpu=gpu)]
 
 
 def write_lines(path, rows):

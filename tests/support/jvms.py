@@ -1,56 +1,43 @@
-"""Child JVMs that the whole test run shares, each with XLA's dump switched on."""
+"""Child JVMs that the whole test run shares."""
 
 import os
-import traceback
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 
 import pytest
 
+from support.children import REAL_START
 from support.platforms import HAS_EVERYTHING
 from testbed import stand_in_gpu
 from testbed.driving import run_model
 from tfxla.errors import TfxlaError
-from tfxla.jvm.classpath import classpath
+from tfxla.jvm import shared
 from tfxla.jvm.driver import java
-from tfxla.jvm.environment import with_flags
-from tfxla.jvm.process import JavaProcess
 from tfxla.jvm.runtime import Runtime
 from tfxla.runtimes.releases import DEFAULT_VERSION
+from tfxla.testing.in_jvm import Jvm
 
 
-class Jvms(ExitStack):
-    def __init__(self, folders):
-        super().__init__()
-        self._folders = folders
-        self._running = {}
+class Jvms(shared.Jvms):
+    """The plug-in's, with the same flags on every machine, and with the stand-in GPU."""
+
+    def __init__(self):
+        super().__init__({"TF_XLA_FLAGS": "", "TF_ENABLE_ONEDNN_OPTS": "0"}, timeout=600)
+
+    def get(self, *arguments, **options):
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(Runtime, "start", REAL_START)
+            return super().get(*arguments, **options)
 
     def cpu(self, release=DEFAULT_VERSION, *, onednn=False):
-        return self._get(
-            (release, onednn),
-            onednn,
-            lambda env: JavaProcess(classpath(release), env=env, timeout=300),
-        )
+        return self.get(Runtime(release), {"TF_ENABLE_ONEDNN_OPTS": "1"} if onednn else None)
 
     def stand_in_gpu(self):
         with skipping_where_unavailable():
-            return self._get("stand-in", False, stand_in_gpu.start)
+            return self.get(Runtime(plugin=str(stand_in_gpu.build())))
 
     def real_gpu(self):
-        return self._get("gpu", False, lambda env: Runtime(gpu=True).start(env=env))
-
-    def _get(self, key, onednn, start):
-        if key not in self._running or not self._running[key].is_alive:
-            env = {
-                "XLA_FLAGS": with_flags(
-                    "XLA_FLAGS", f"--xla_dump_to={self._folders.mktemp('dump')}"
-                ),
-                "TF_XLA_FLAGS": "",
-                "TF_ENABLE_ONEDNN_OPTS": str(int(onednn)),
-            }
-            self._running[key] = self.enter_context(start(env))
-        return self._running[key]
+        return self.get(Runtime(gpu=True))
 
 
 @contextmanager
@@ -64,20 +51,6 @@ def skipping_where_unavailable():
         pytest.skip(f"{error.cause} {error.remedy}")
 
 
-def run_test(test, arguments):
-    """Pytest does not rewrite assertions in the child, so show the failing frame's values."""
-    try:
-        test(**arguments)
-    except AssertionError as error:
-        frame = list(traceback.walk_tb(error.__traceback__))[-1][0]
-        for name, value in frame.f_locals.items():
-            with suppress(Exception):  # a closed Java object cannot describe itself
-                error.args = (f"{error}\n  {name} = {value!s:.600}",)
-        raise
-    except TfxlaError as error:
-        raise RuntimeError(error) from error
-
-
 def javac(*arguments):
     """Returns what it printed. A shared JVM's compiler is warm, and a new one takes seconds."""
     printed = java("java.io.ByteArrayOutputStream")()
@@ -87,9 +60,8 @@ def javac(*arguments):
 
 
 def compilations():
-    """How many programs XLA has compiled in this child, by its own dump, less our probe."""
-    dump = Path(os.environ["XLA_FLAGS"].rpartition("--xla_dump_to=")[2])
-    return sum("tfxla_probe" not in file.name for file in dump.glob("*before_optimizations.txt"))
+    """How many programs XLA has compiled in this child, by its own log."""
+    return len(Jvm.compilations())
 
 
 @dataclass
@@ -100,7 +72,7 @@ class Observed:
 
     @property
     def used_xla(self):
-        """The trace and the dump are separate witnesses, and must agree."""
+        """The trace and the log are separate witnesses, and must agree."""
         assert bool(self.parts) == bool(self.compilations), (self.parts, self.compilations)
         return bool(self.parts)
 

@@ -14,6 +14,7 @@ from tfxla.model.schema import SavedModel
 from tfxla.passes.target import retarget
 from tfxla.runtimes.releases import RELEASES, release_of
 from tfxla.runtimes.tables import tables_of
+from tfxla.samples.intake import intakes
 
 
 @dataclass
@@ -69,6 +70,10 @@ def assert_same(actual, expected):
 
 def read(folder):
     return SavedModel.FromString((folder / "saved_model.pb").read_bytes())
+
+
+def intake_of(folder, signature="serving_default"):
+    return intakes(Graph(read(folder).meta_graphs[0]), folder)[signature]
 
 
 @contextmanager

@@ -4,7 +4,7 @@ import argparse
 import os
 
 from tfxla.cli import output
-from tfxla.jvm.classpath import classpath
+from tfxla.jvm.classpath import classpath, spark_jar
 from tfxla.runtimes.releases import DEFAULT_VERSION
 
 SUMMARY = "print the class path for java -cp, fetching it on first use"
@@ -14,10 +14,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     option = parser.add_argument
     option("--tf-java", default=DEFAULT_VERSION, metavar="VERSION", help="default: %(default)s")
     option("--gpu", action="store_true", help="use the natives for NVIDIA GPUs")
+    option("--spark", action="store_true", help="add the jar for Spark")
 
 
 def run(_: argparse.ArgumentParser, args: argparse.Namespace) -> int:
-    jars = [str(jar) for jar in classpath(args.tf_java, gpu=args.gpu)]
+    jars = [str(spark_jar())] if args.spark else []
+    jars += map(str, classpath(args.tf_java, gpu=args.gpu))
     if args.json:
         output.show_json({"tf_java": args.tf_java, "gpu": args.gpu, "classpath": jars})
     else:

@@ -13,8 +13,7 @@ SUMMARY = "run a model, and name what makes XLA slow on it"
 def configure(parser: argparse.ArgumentParser) -> None:
     option = parser.add_argument
     option("model", metavar="MODEL", help="the SavedModel's folder")
-    text = "arrays by name; repeat it to show how shapes vary"
-    option("--inputs", action="append", default=[], metavar="FILE.npz", help=text)
+    options.add_inputs(option)
     option("--signature", metavar="NAME", help="default: serving_default, or the only one")
     text = "the XlaMode to load it in (default: %(default)s)"
     option("--mode", type=str.upper, choices=EXPLAINED_MODES, default="AS_SAVED", help=text)

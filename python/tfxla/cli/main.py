@@ -5,7 +5,17 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from types import ModuleType
 
-from tfxla.cli import classpath, doctor, explain, inspect, output, rewrite, tune, verify
+from tfxla.cli import (
+    classpath,
+    doctor,
+    explain,
+    inspect,
+    install_jars,
+    output,
+    rewrite,
+    tune,
+    verify,
+)
 
 _COMMANDS = {
     "rewrite": rewrite,
@@ -15,6 +25,7 @@ _COMMANDS = {
     "tune": tune,
     "doctor": doctor,
     "classpath": classpath,
+    "install-jars": install_jars,
 }
 
 

@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 import argparse
+from collections.abc import Callable
 
 from tfxla.commands.verify.settings import Verification
 from tfxla.jvm.runtime import Runtime
@@ -30,9 +31,14 @@ def runtime(parser: argparse.ArgumentParser, args: argparse.Namespace) -> Runtim
     )
 
 
+def add_inputs(option: Callable[..., object]) -> None:
+    text = ".npz, JSON, CSV or TFRecord (default: the model's warm-up file); may be repeated"
+    option("--inputs", action="append", default=[], metavar="FILE", help=text)
+
+
 def add_verification(parser: argparse.ArgumentParser) -> None:
     option = parser.add_argument_group("how to compare").add_argument
-    option("--inputs", action="append", metavar="FILE.npz", help="arrays by name; may be repeated")
+    add_inputs(option)
     for name, kind in [("--rtol", "relative"), ("--atol", "absolute")]:
         text = f"the {kind} tolerance, for TYPE or else for all floats; may be repeated"
         option(name, action="append", type=_tolerance, metavar="[TYPE=]VALUE", help=text)
@@ -49,7 +55,7 @@ def verification(parser: argparse.ArgumentParser, args: argparse.Namespace) -> V
     try:
         return Verification(
             runtime(parser, args),
-            inputs=tuple(args.inputs or ()),
+            inputs=tuple(args.inputs),
             rtol=dict(args.rtol or ()),
             atol=dict(args.atol or ()),
             feeds=tuple(args.feed),

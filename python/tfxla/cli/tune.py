@@ -17,8 +17,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
     option = parser.add_argument
     option("model", metavar="MODEL", help="the SavedModel's folder")
     option("-o", "--output", metavar="OUT", help="write the winner to this new folder")
-    text = "arrays by name; repeat it to show how shapes vary"
-    option("--inputs", action="append", default=[], metavar="FILE.npz", help=text)
+    options.add_inputs(option)
+    text = (
+        "store one of those calls in the plan, to warm up with; anyone with the model can read it"
+    )
+    option("--keep-inputs", action="store_true", help=text)
     text = "sizes that an axis takes, as in ids,mask:1=5..128; may be repeated"
     option("--range", action="append", default=[], type=_range, metavar="RANGE", help=text)
     option("--signature", metavar="NAME", help="default: serving_default, or the only one")
@@ -48,6 +51,7 @@ def run(parser: argparse.ArgumentParser, args: argparse.Namespace) -> int:
             precision=args.precision,
             max_error=Tuning.max_error if args.max_error is None else args.max_error,
             max_memory=args.max_memory,
+            keep_inputs=args.keep_inputs,
         )
     except ValueError as error:
         parser.error(str(error))

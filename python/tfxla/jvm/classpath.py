@@ -74,7 +74,15 @@ def release_in(jars: Iterable[Path]) -> Release:
 
 
 def library_jar(*, is_0x: bool) -> Path:
-    jar = JARS / ("tfxla-tf0.jar" if is_0x else "tfxla.jar")
+    return bundled("tfxla-tf0.jar" if is_0x else "tfxla.jar")
+
+
+def spark_jar() -> Path:
+    return bundled("tfxla-spark.jar")
+
+
+def bundled(name: str) -> Path:
+    jar = JARS / name
     if not jar.is_file():
         raise TfxlaError(
             "This tfxla was built without a JDK, so it has no Java library.",

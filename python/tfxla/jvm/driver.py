@@ -75,12 +75,18 @@ def to_tensor(array: NDArray[Any], dtype: str | None = None) -> Any:
     kind = java(f"org.tensorflow.types.{_JAVA_TYPES[dtype]}")
     tensor = java("org.tensorflow.Tensor").of(kind.class_, shape)
     if array.size:
-        if dtype == "bfloat16":
-            native = (array.astype(np.float32).view(np.uint32) >> 16).astype(np.uint16)
-        else:
-            native = array.astype(dtype, copy=False)
-        tensor.asRawTensor().data().write(jpype.JArray(jpype.JByte)(native.tobytes()))
+        tensor.asRawTensor().data().write(jpype.JArray(jpype.JByte)(to_bytes(array, dtype)))
     return tensor
+
+
+def to_bytes(array: NDArray[Any], dtype: str) -> bytes:
+    """Its numbers as a tensor of this type holds them."""
+    if dtype != "bfloat16":
+        return array.astype(dtype, copy=False).tobytes()
+    floats = array.astype(np.float32).ravel()
+    bits = floats.view(np.uint32)
+    nearest = (bits + 0x7FFF + (bits >> 16 & 1)) >> 16
+    return np.where(np.isnan(floats), 0x7FC0, nearest).astype(np.uint16).tobytes()
 
 
 def type_name(tensor: Any) -> str:

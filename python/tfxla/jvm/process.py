@@ -13,8 +13,8 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
@@ -88,6 +88,7 @@ class JavaProcess:
         self.memory_limit = math.inf
         self._shown = 0 if verbose else None
         self._last_log = ""
+        self._one_at_a_time = threading.Lock()
         self._cleanup = ExitStack()
         scratch = self._cleanup.enter_context(temporary_folder())
         self._log = scratch / "log"
@@ -106,15 +107,25 @@ class JavaProcess:
         options = [*confining_options(scratch), *jvm_options]
         try:
             # In a virtual environment on Windows, the child is only a launcher of this process.
-            self._pid: int = self._exchange(([str(jar) for jar in classpath], options))
+            self._pid: int = self._exchange((list(map(str, classpath)), options, self._log))
         except BaseException:
             self.close()
             raise
 
     def call(self, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """Runs a module-level function in the child. Arguments and result are copied."""
-        result: T = self._exchange((function, args, kwargs))
+        with self._one_at_a_time:
+            result: T = self._exchange((function, args, kwargs))
         return result
+
+    @contextmanager
+    def limited_to(self, seconds: float | None) -> Iterator[None]:
+        """For the calls in this block. None leaves the limit as it is."""
+        usual, self.timeout = self.timeout, seconds or self.timeout
+        try:
+            yield
+        finally:
+            self.timeout = usual
 
     @property
     def is_alive(self) -> bool:
@@ -156,6 +167,10 @@ class JavaProcess:
             result, error = pickle.load(self._replies)
         except (EOFError, OSError, pickle.UnpicklingError):  # Windows has no BrokenPipeError here
             raise (reached[0] if reached else self._death()) from None
+        except BaseException:  # such as Ctrl-C, after which the next call would get this answer
+            self._child.kill()
+            self._child.wait()
+            raise
         finally:
             answered.set()
             watchdog.join()

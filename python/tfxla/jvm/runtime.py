@@ -31,6 +31,8 @@ class Runtime:
     """A PluggableDevice library to load first."""
     op_libraries: tuple[StrPath, ...] = ()
     """Libraries that define the model's custom ops."""
+    extra_jars: tuple[StrPath, ...] = ()
+    """Further jars or class folders, such as a service's own."""
 
     def __str__(self) -> str:
         release = f"TensorFlow Java {self.tf_java}{' for GPUs' if self.gpu else ''}"
@@ -90,7 +92,8 @@ class Runtime:
 
         # Otherwise the first child takes all of a GPU's memory, and a command may need several.
         env = {"TF_FORCE_GPU_ALLOW_GROWTH": "true", **(env or {})}
-        java = JavaProcess(self.jars(), env=env, timeout=timeout, verbose=self.verbose)
+        jars = [*self.jars(), *(Path(jar).absolute() for jar in self.extra_jars)]
+        java = JavaProcess(jars, env=env, timeout=timeout, verbose=self.verbose)
         try:
             if planned or self.plugin or self.op_libraries:
                 plugin = self.plugin and str(Path(self.plugin).absolute())

@@ -8,12 +8,15 @@ import sys
 import threading
 import traceback
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, BinaryIO
 
 import jpype
 
 from tfxla.errors import TfxlaError
 from tfxla.jvm.process import ChildError
+
+_log: Path
 
 
 def serve() -> None:
@@ -50,7 +53,14 @@ def _listen(pipe: BinaryIO, requests: "queue.SimpleQueue[bytes]") -> None:
         os._exit(0)
 
 
-def _start_jvm(classpath: list[str], options: list[str]) -> int:
+def own_log() -> str:
+    """What this child has printed."""
+    return _log.read_text("utf-8", errors="replace")
+
+
+def _start_jvm(classpath: list[str], options: list[str], log: Path) -> int:
+    global _log
+    _log = log
     jpype.startJVM(*options, classpath=classpath, convertStrings=True, interrupt=False)
     return os.getpid()
 

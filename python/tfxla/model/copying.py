@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tfxla.errors import TfxlaError
 from tfxla.model import files, hadoop_sums
-from tfxla.model.folder import BareGraph, Change, ModelFolder
+from tfxla.model.folder import WARM_UP_FILE, BareGraph, Change, ModelFolder
 from tfxla.model.locking import locked
 from tfxla.model.wrapping import write_wrapped
 
@@ -72,8 +72,10 @@ def write_preview(source: ModelFolder, scratch: Path, change: Change) -> ModelFo
         return write_wrapped(source, scratch, change.graph)
     preview = ModelFolder(scratch, source.graph_name)
     preview.assets.mkdir()
-    for shared in filter(Path.exists, (source.path / "variables", *source.assets.glob("*"))):
+    kept = (source.path / "variables", source.path / WARM_UP_FILE, *source.assets.glob("*"))
+    for shared in filter(Path.exists, kept):
         link = scratch / shared.relative_to(source.path)
+        link.parent.mkdir(exist_ok=True)
         try:
             link.symlink_to(shared.absolute(), target_is_directory=shared.is_dir())
         except OSError:  # usual on Windows, which could not delete a copy that is read-only

@@ -12,6 +12,7 @@ from tfxla.model import archives, files, limits, lookalikes
 from tfxla.model.locking import locked
 from tfxla.model.plan import PLAN_FILE
 
+WARM_UP_FILE = "assets.extra/tf_serving_warmup_requests"
 StrPath = str | os.PathLike[str]
 
 # In the order that TensorFlow's loaders try them.

@@ -19,6 +19,11 @@ ARCHIVE_BYTES = 1 << 36
 INPUT_BYTES = 1 << 30
 INPUT_VALUES = 1 << 28
 INPUT_ARRAYS = 10_000
+REQUEST_ROWS = 1024
+REQUEST_BYTES = 1 << 28
+REQUEST_CALLS = 64
+"""Of a longer file of requests, only the start is used."""
+KEPT_INPUT_BYTES = 1 << 21
 BOUNDED_ZIP_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 """zipfile stops at a member's stated size for these alone. NumPy and Java write no others."""
 

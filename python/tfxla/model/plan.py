@@ -90,6 +90,12 @@ class WarmUpInput:
 
 
 @dataclass(frozen=True)
+class ValuedInput(WarmUpInput):
+    values: tuple[str, ...]
+    """In base64: each string, or else all the numbers in one."""
+
+
+@dataclass(frozen=True)
 class Plan:
     graph: str
     measured_on: Hardware

@@ -24,6 +24,7 @@ def _message(name: str) -> Any:
 
 
 if TYPE_CHECKING:
+    from tensorflow.core.example.example_pb2 import Example as Example
     from tensorflow.core.framework.attr_value_pb2 import AttrValue as AttrValue
     from tensorflow.core.framework.function_pb2 import FunctionDef as FunctionDef
     from tensorflow.core.framework.graph_pb2 import GraphDef as GraphDef
@@ -36,7 +37,8 @@ if TYPE_CHECKING:
     from tensorflow.core.protobuf.tensor_bundle_pb2 import BundleEntryProto as BundleEntryProto
     from tensorflow.core.protobuf.tensor_bundle_pb2 import BundleHeaderProto as BundleHeaderProto
 
-    # TensorFlow's type stubs leave these two out.
+    # TensorFlow's type stubs leave these out.
+    PredictionLog = Any
     MetaGraphDef = Any
     SavedModel = Any
 else:

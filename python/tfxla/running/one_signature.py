@@ -5,18 +5,15 @@ from pathlib import Path
 
 from tfxla.errors import TfxlaError
 from tfxla.graph.index import Graph
-from tfxla.graph.signatures import TensorSpec, specs_of
 from tfxla.jvm.bundle import DEFAULT_SIGNATURE
-from tfxla.jvm.driver import FEEDABLE_TYPES, Arrays
+from tfxla.jvm.driver import FEEDABLE_TYPES
 from tfxla.model.folder import StrPath
 from tfxla.model.schema import SavedModel
-from tfxla.running.input_files import fitted, read_inputs
+from tfxla.samples.given import Given, given_samples
+from tfxla.samples.intake import Intake, intakes
 
 
-def choose_signature(
-    saved: SavedModel, wanted: str | None
-) -> tuple[Graph, str, Sequence[TensorSpec]]:
-    """With its inputs."""
+def choose_signature(saved: SavedModel, folder: Path, wanted: str | None) -> Intake:
     graphs = [Graph(meta) for meta in saved.meta_graphs]
     graph = next((graph for graph in graphs if graph.tags == ("serve",)), graphs[0])
     known = graph.signature_names()
@@ -30,20 +27,11 @@ def choose_signature(
         raise TfxlaError(
             f"The model has no signature {name}.", "Choose one with --signature.", known
         )
-    return graph, name, specs_of(graph.meta.signature_def[name].inputs)
+    return intakes(graph, folder)[name]
 
 
-def given_inputs(specs: Sequence[TensorSpec], files: Sequence[StrPath]) -> dict[str, Arrays]:
-    if strange := [str(spec) for spec in specs if spec.dtype not in FEEDABLE_TYPES]:
+def samples_for(intake: Intake, files: Sequence[StrPath], folder: Path) -> Given:
+    """A table says nothing of batches, so each of its rows is a call."""
+    if strange := [str(spec) for spec in intake.specs if spec.dtype not in FEEDABLE_TYPES]:
         raise TfxlaError("Java cannot make these inputs.", "Choose another --signature.", strange)
-    given = {}
-    for path in map(Path, files):
-        arrays = read_inputs(path)
-        if arrays.keys() != {spec.name for spec in specs}:
-            raise TfxlaError(
-                f"{path} holds {', '.join(arrays) or 'nothing'}, which does not fit the signature.",
-                "Name its arrays after those inputs, or choose another --signature.",
-                map(str, specs),
-            )
-        given[str(path)] = fitted(arrays, specs, path)
-    return given
+    return given_samples(files, folder, [intake], rows_per_call=1)

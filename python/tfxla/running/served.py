@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
 from time import perf_counter
 from typing import Any, Concatenate, ParamSpec, TypeVar
 from uuid import UUID, uuid4
@@ -16,7 +15,7 @@ from tfxla.jvm.bundle import DEFAULT_SIGNATURE
 from tfxla.jvm.driver import Arrays, to_array, type_name
 from tfxla.jvm.process import JavaProcess
 from tfxla.running.comparison import Output, Outputs
-from tfxla.running.results import CompiledPart
+from tfxla.running.results import CompiledPart, Trace
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -29,13 +28,6 @@ def input_types(graph: Graph) -> InputTypes:
         name: {spec.name: spec.dtype for spec in specs_of(graph.meta.signature_def[name].inputs)}
         for name in graph.signature_names()
     }
-
-
-@dataclass(frozen=True)
-class Trace:
-    parts: tuple[CompiledPart, ...]
-    steps: Mapping[str, Mapping[str, int]]
-    """Of ops outside XLA, by device and op."""
 
 
 class ServedModel:
@@ -110,7 +102,10 @@ class Loaded:
         return np.array(rows)
 
     def trace(self) -> Trace:
-        trace = self.model.trace(self.fed[-1], self.signature)
+        return self.trace_of(self.fed[-1], self.signature)
+
+    def trace_of(self, fed: Any, signature: str) -> Trace:
+        trace = self.model.trace(fed, signature)
         parts = (CompiledPart(p.kind().name().lower(), p.name(), p.device()) for p in trace.parts())
         steps = {
             device: {op: int(count) for op, count in ops.items()}

@@ -6,14 +6,13 @@ import pytest
 
 from support.commands import joined, report
 from support.jvms import skipping_where_unavailable
-from support.models import assert_same, editing, read, snapshot
+from support.models import assert_same, editing, intake_of, snapshot
 from testbed import stand_in_gpu
 from testbed.driving import run_model
 from tfxla import Runtime, TfxlaError, Verification, rewrite, verify
-from tfxla.graph.index import Graph
 from tfxla.jvm.classpath import classpath
 from tfxla.running.comparison import Output, Tolerances, compare
-from tfxla.running.generated_inputs import candidates
+from tfxla.samples.generated import candidates
 
 pytestmark = pytest.mark.usefixtures("shared_children")
 
@@ -90,8 +89,8 @@ def test_generated_inputs_suit_the_model(models, name):
 
 
 def test_generated_ids_cover_the_vocabulary_and_no_more(models):
-    graph = Graph(read(models("text").folder).meta_graphs[0])
-    first, again, other = (next(candidates(graph, "serving_default", seed)) for seed in (0, 0, 1))
+    intake = intake_of(models("text").folder)
+    first, again, other = (next(candidates(intake, seed)) for seed in (0, 0, 1))
     assert set(first["input_ids"].ravel()) == set(range(7))
     assert set(first["token_type_ids"].ravel()) == {0, 1}
     assert first["attention_mask"].sum(1).tolist() == [16, 12]
@@ -102,7 +101,7 @@ def test_generated_ids_cover_the_vocabulary_and_no_more(models):
 def test_guessed_audio_is_not_so_short_that_onednn_makes_an_answer_up(jvms, models):
     folder = models("speech").folder
     rewrite(folder)
-    first = next(candidates(Graph(read(folder).meta_graphs[0]), "serving_default", 0))
+    first = next(candidates(intake_of(folder), 0))
     off, on = (jvms.cpu(onednn=each).call(run_model, folder, first) for each in (False, True))
     assert off.outputs["logits"].size
     assert_same(on.outputs, off.outputs)

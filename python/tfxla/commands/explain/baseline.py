@@ -1,6 +1,6 @@
 """Runs the model as it is."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,10 +11,10 @@ from tfxla.commands.explain.settings import Explanation
 from tfxla.commands.explain.trial import Subject, trial
 from tfxla.errors import TfxlaError
 from tfxla.graph.signatures import TensorSpec
-from tfxla.jvm.driver import Arrays
 from tfxla.jvm.process import ChildError
-from tfxla.running.generated_inputs import remedy_for
-from tfxla.running.served import Trace
+from tfxla.running.results import Trace
+from tfxla.samples.generated import remedy_for
+from tfxla.samples.given import Sample
 
 _CALLS_TO_CLUSTER = 3
 
@@ -32,11 +32,11 @@ class Baseline:
 def run_baseline(
     guesses: Iterable[Subject],
     specs: Sequence[TensorSpec],
-    others: Mapping[str, Arrays],
+    others: Sequence[Sample],
     settings: Explanation,
     scratch: Path,
 ) -> Baseline:
-    """On the first guess that the model takes. `others` are the user's further calls by file."""
+    """On the first guess that the model takes. `others` are the user's further calls."""
     failures = []
     for subject in guesses:
         with trial("the model as it is", settings, scratch, settings.time_limit) as it:

@@ -20,10 +20,10 @@ from tfxla.jvm.classpath import release_in
 from tfxla.model.folder import ModelFolder, StrPath, opened
 from tfxla.model.scratch import temporary_folder
 from tfxla.passes.add import add_xla, signature_choice
-from tfxla.running.generated_inputs import as_fed, candidates, guessed_shapes
-from tfxla.running.one_signature import choose_signature, given_inputs
+from tfxla.running.one_signature import choose_signature, samples_for
 from tfxla.running.served import input_types
 from tfxla.runtimes.tables import Tables, tables_of
+from tfxla.samples.generated import as_fed, candidates, guessed_shapes
 
 
 def explain(model: StrPath, settings: Explanation | None = None) -> ExplainReport:
@@ -45,33 +45,38 @@ def explain(model: StrPath, settings: Explanation | None = None) -> ExplainRepor
 def _explain(
     folder: ModelFolder, settings: Explanation, bundle: Path | None, scratch: Path
 ) -> ExplainReport:
-    graph, name, specs = choose_signature(read_model(folder), settings.signature)
-    given = given_inputs(specs, settings.inputs)
+    intake = choose_signature(read_model(folder), folder.path, settings.signature)
+    graph, name, specs = intake.graph, intake.signature, intake.specs
+    given = samples_for(intake, settings.inputs, folder.path)
+    samples = given.samples.get(intake, [])
+    tried = [it.inputs for it in samples[:1]]
+    tried += [] if settings.inputs else candidates(intake, seed=0)
     tables = tables_of(release_in(settings.runtime.jars()))
     if settings.mode == "COMPILE":
         add_xla([signature_choice(graph, name)], [tables.release])
     guesses = (
         Subject(folder.path.absolute(), settings.mode, graph.tags, name, inputs, input_types(graph))
-        for inputs in list(given.values())[:1] or candidates(graph, name, seed=0)
+        for inputs in tried
     )
-    baseline = run_baseline(guesses, specs, dict(list(given.items())[1:]), settings, scratch)
+    baseline = run_baseline(guesses, specs, samples[1:], settings, scratch)
+    is_given = bool(samples) and baseline.subject.inputs is samples[0].inputs
     runner = ExperimentRunner(folder, graph, baseline.subject, baseline.timing, settings, scratch)
     attempts, causes = _investigate(runner, baseline)
-    causes += recompilation.causes(baseline.probes, shapes_are_known=bool(given))
+    causes += recompilation.causes(baseline.probes, shapes_are_known=bool(settings.inputs))
     report = ExplainReport(
         model=str(folder.path),
         signature=name,
         mode=settings.mode,
         runtime=str(settings.runtime),
         inputs=as_fed(specs, baseline.subject.inputs),
-        guessed_shapes=() if given else guessed_shapes(specs, baseline.subject.inputs),
+        guessed_shapes=() if is_given else guessed_shapes(specs, baseline.subject.inputs),
         timing=baseline.timing,
         compiled=baseline.trace.parts,
         uncompiled=tuple(_uncompiled(baseline, runner.reached_sites(), tables)),
         probes=tuple(baseline.probes),
         experiments=tuple(Experiment(it.name, it.timing) for it in attempts if it.timing),
         causes=tuple(sorted(causes or _unexplained(baseline), key=lambda cause: -cause.weight)),
-        warnings=(*folder.notes, *(it.failure for it in attempts if it.failure)),
+        warnings=(*folder.notes, *given.warnings, *(it.failure for it in attempts if it.failure)),
     )
     if bundle is None:
         return report

@@ -1,7 +1,7 @@
 """Changes one input at a time, and sees whether XLA compiles again."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,9 @@ from tfxla.graph.shapes import UNKNOWN
 from tfxla.graph.signatures import TensorSpec
 from tfxla.jvm.driver import Arrays
 from tfxla.jvm.process import ChildError
+from tfxla.samples.given import Sample
+
+_MOST_GIVEN_SHAPES = 8
 
 _NOTICEABLE_SECONDS = 0.5
 _REMEDIES = {
@@ -28,10 +31,10 @@ def probe(
     trial: Trial,
     specs: Sequence[TensorSpec],
     first: Arrays,
-    others: Mapping[str, Arrays],
+    others: Sequence[Sample],
     calls: int,
 ) -> list[Probe]:
-    """`others` are the user's further calls by file. Auto-clustering needs several `calls`."""
+    """`others` are the user's further calls. Auto-clustering needs several `calls`."""
     probes = []
 
     def attempt(
@@ -53,7 +56,8 @@ def probe(
         for values in _other_values(array):
             if attempt({**first, name: values}, [name], "value", f"other values in {name}"):
                 break
-    for file, inputs in others.items():
+    by_shapes = {repr([a.shape for a in it.inputs.values()]): it for it in reversed(others)}
+    for file, inputs in list(reversed(by_shapes.values()))[:_MOST_GIVEN_SHAPES]:
         if changed := [name for name in first if inputs[name].shape != first[name].shape]:
             shapes = ", ".join(f"{name} {list(inputs[name].shape)}" for name in changed)
             attempt(inputs, changed, "shape", f"{shapes} from {file}", given=True)

@@ -14,14 +14,13 @@ from tfxla.commands.explain.report import Timing
 from tfxla.commands.explain.settings import Explanation
 from tfxla.jvm import machine
 from tfxla.jvm.bundle import Bundle
+from tfxla.jvm.classpath import release_in
+from tfxla.jvm.compilations import LOGGING_COMPILATIONS, Compilation, compilations_in
 from tfxla.jvm.driver import Arrays
 from tfxla.jvm.environment import with_flags
 from tfxla.jvm.process import JavaProcess, LimitReached
 from tfxla.running.served import InputTypes, ServedModel
 
-# The module that logs compilations has one name up to TensorFlow 2.10, and another after.
-_LOG_COMPILATIONS = "xla_compilation_cache=1,device_compilation_profiler=1"
-_COMPILED = re.compile(r"[Cc]ompiled (\S+) \d+ times?, compile time: (\d+) us")
 _STEADY_SECONDS, _STEADY_CALLS = 0.5, 3
 _log = logging.getLogger(__name__)
 
@@ -51,10 +50,8 @@ class Trial:
         self._log_start = len(java.log())
         self.stopped: str | None = None
 
-    def compilations(self) -> list[tuple[str, float]]:
-        """Those that have finished, with their seconds."""
-        found = _COMPILED.findall(self.java.log(), self._log_start)
-        return [(name, int(us) / 1e6) for name, us in found if "tfxla_probe" not in name]
+    def compilations(self) -> list[Compilation]:
+        return compilations_in(self.java.log()[self._log_start :])
 
     def measure(self, subject: Subject) -> Timing:
         timing = Timing(load=self._limited(lambda: self._load(subject)))
@@ -99,7 +96,10 @@ def trial(
     _log.info("[%d] Running %s...", number, name)
     dump = scratch / "trials" / f"{number}-{re.sub('[^a-z]+', '-', name.lower())}" / "hlo"
     dump.mkdir(parents=True)
-    env = {"TF_CPP_VMODULE": _LOG_COMPILATIONS, "TF_CPP_MIN_LOG_LEVEL": "0"}
+    env = dict(LOGGING_COMPILATIONS)
+    if release_in(settings.runtime.jars()).is_0x:
+        # With its dump on, their XLA can crash where two parts compile at once.
+        env["TF_NUM_INTEROP_THREADS"] = "1"
     own = [*flags.split(), f"--xla_dump_to='{dump}'"]
     for variable, prefix in [("XLA_FLAGS", "--xla_"), ("TF_XLA_FLAGS", "--tf_")]:
         env[variable] = with_flags(variable, *(flag for flag in own if flag.startswith(prefix)))

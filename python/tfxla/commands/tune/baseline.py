@@ -19,10 +19,14 @@ from tfxla.errors import TfxlaError
 from tfxla.graph.signatures import specs_of
 from tfxla.jvm.driver import Arrays
 from tfxla.jvm.process import ChildError, reason
-from tfxla.running.generated_inputs import remedy_for
+from tfxla.samples.generated import remedy_for
 
 # Compiling takes about as long as the first call's graph optimisation, and a little more.
 _COMPILE_PER_FIRST_CALL = 2
+_NEEDS_REAL_INPUTS = (
+    "the model refuses generated inputs, and a plan holds no real ones "
+    "unless you add --keep-inputs."
+)
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,8 @@ class Baseline:
     warnings: Sequence[str] = ()
     max_memory: float = math.inf
     """In MB."""
+    is_guessed: bool = False
+    """Whether the model refused the first set of calls."""
 
 
 def learn_baseline(
@@ -74,7 +80,13 @@ def learn_baseline(
                     learnt, no_merging = _with_callers(learnt, running, traffic, callers)
                     notes += [f"Calls are not merged. The reason: {no_merging}"] * bool(no_merging)
                 return Baseline(
-                    candidate, learnt, _has_one_dnn(running), compiling, no_buckets, notes
+                    candidate,
+                    learnt,
+                    _has_one_dnn(running),
+                    compiling,
+                    no_buckets,
+                    notes,
+                    is_guessed=given is not guesses[0],
                 )
     raise TfxlaError(
         "The model does not run, so there is nothing to tune.",
@@ -92,6 +104,8 @@ def start_baseline(baseline: Baseline, patience: float) -> tuple[Baseline, Runni
         if error.status == "different" and not workload.warms_up:
             raise _unsteady(str(error)) from error
         why = f"the model fails with them: {error}"
+        if not workload.keeps_inputs and "Warm-up failed" in why:
+            why = _NEEDS_REAL_INPUTS
     runner = baseline.runner.with_workload(warms_up=False, buckets=((), ()), alike=(), merging=None)
     no_buckets = why if any(workload.buckets) else baseline.no_buckets
     warnings = (*baseline.warnings, f"The plan has no warm-up, since {why}")
@@ -161,7 +175,7 @@ def _with_buckets(
         running.prepare(traffic.calls)
         chosen = buckets.choose(paddings, running.burst(), compile_seconds)
         padded = runner.with_workload(buckets=chosen)
-        alike = _padding_alike(padded, running, Siblings(graph, name, samples[0]).alike())
+        alike = _padding_alike(padded, running, Siblings(runner.intake, samples[0]).alike())
     except TfxlaError as error:
         return runner, reason(error)
     return padded.with_workload(alike=alike), None

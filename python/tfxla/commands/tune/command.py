@@ -12,17 +12,18 @@ from tfxla.commands.tune.baseline import learn_baseline, start_baseline, with_ex
 from tfxla.commands.tune.budget import Budget
 from tfxla.commands.tune.confirmation import RISK, confirm
 from tfxla.commands.tune.report import TuneReport
-from tfxla.commands.tune.runner import CandidateRunner
+from tfxla.commands.tune.runner import CandidateRunner, Workload
 from tfxla.commands.tune.search import Search
 from tfxla.commands.tune.settings import Tuning
 from tfxla.commands.tune.traffic import check_ranges
 from tfxla.commands.tune.variants import Variants
+from tfxla.commands.tune.warm_up import check_keepable
 from tfxla.graph.reading import read_model
 from tfxla.model.copying import check_destination, write_copy
 from tfxla.model.folder import ModelFolder, StrPath, opened
 from tfxla.model.scratch import temporary_folder
-from tfxla.running.generated_inputs import as_fed, candidates, guessed_shapes
-from tfxla.running.one_signature import choose_signature, given_inputs
+from tfxla.running.one_signature import choose_signature, samples_for
+from tfxla.samples.generated import as_fed, candidates, guessed_shapes
 
 
 def tune(
@@ -37,18 +38,31 @@ def tune(
 
 def _tune(folder: ModelFolder, settings: Tuning, output: Path | None) -> TuneReport:
     saved = read_model(folder)
-    graph, name, specs = choose_signature(saved, settings.signature)
-    given = list(given_inputs(specs, settings.inputs).values())
+    intake = choose_signature(saved, folder.path, settings.signature)
+    graph, name, specs = intake.graph, intake.signature, intake.specs
+    real = samples_for(intake, settings.inputs, folder.path)
+    given = [sample.inputs for sample in real.samples.get(intake, ())]
     check_ranges(settings.ranges, specs)
     halves = split(given, specs) if settings.precision else None
-    guesses = [given] if given else [[call] for call in candidates(graph, name, 0)]
+    if settings.keep_inputs:
+        check_keepable(given)
+    needs_real = settings.inputs or settings.precision or settings.keep_inputs
+    guesses = [] if needs_real else [[call] for call in candidates(intake, 0)]
     guesses.sort(key=lambda calls: any(len(a) > 1 for a in calls[0].values() if a.ndim))
+    guesses = [given] * bool(given) + guesses
     hardware = settings.runtime.hardware()
     with temporary_folder() as scratch:
         budget = Budget(settings.budget)
         variants = Variants(folder, saved, graph.tags, name, settings.runtime, scratch)
         with ExitStack() as children:
-            runner = CandidateRunner(variants, settings.runtime, hardware, graph, name, children)
+            runner = CandidateRunner(
+                variants,
+                settings.runtime,
+                hardware,
+                intake,
+                children,
+                Workload(keeps_inputs=settings.keep_inputs),
+            )
             budget.log("running the model as it is")
             baseline = learn_baseline(
                 runner, guesses, settings.ranges, budget.first_patience, settings.callers
@@ -60,7 +74,15 @@ def _tune(folder: ModelFolder, settings: Tuning, output: Path | None) -> TuneRep
             verdict = confirm(baseline, Search(baseline, first, budget).run(), budget)
         runner, winner = baseline.runner, verdict.winner or first
         plan, written = runner.plan(winner.candidate), variants.written(winner.candidate.variant)
-        warnings = [*folder.notes, *variants.warnings, *written.warnings, *baseline.warnings]
+        warnings = [
+            *folder.notes,
+            *real.warnings,
+            *variants.warnings,
+            *written.warnings,
+            *baseline.warnings,
+        ]
+        if given and baseline.is_guessed:
+            warnings.append("The model refuses its warm-up requests, so inputs were generated.")
         warnings += [*verdict.warnings, *caveats.of_search(verdict)]
         warnings += caveats.of_winner(runner, winner, plan, baseline.no_buckets)
         if folder.plan.exists():
@@ -74,7 +96,9 @@ def _tune(folder: ModelFolder, settings: Tuning, output: Path | None) -> TuneRep
         signature=name,
         runtime=str(settings.runtime),
         calls=tuple(as_fed(specs, call) for call in runner.workload.calls),
-        guessed_shapes=() if given else guessed_shapes(specs, runner.workload.calls[0]),
+        guessed_shapes=()
+        if given and not baseline.is_guessed
+        else guessed_shapes(specs, runner.workload.calls[0]),
         candidates=verdict.reports,
         winner=str(winner.candidate),
         speed_up=verdict.timing.ratio if verdict.timing else 1,

@@ -73,7 +73,7 @@ def _rerun(
         (first := runner.start(baseline.candidate, estimates.patience)).java,
         (last := runner.start(candidate, estimates.patience)).java,
     ):
-        siblings = Siblings(runner.graph, runner.signature, runner.workload.calls[0])
+        siblings = Siblings(runner.intake, runner.workload.calls[0])
         # Only the Session's mixed precision narrows the other signatures too.
         held_as = candidate if candidate.session.mixed_precision else baseline.candidate
         warnings = list(siblings.compare(first, last, runner.tolerances(held_as)))

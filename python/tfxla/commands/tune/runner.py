@@ -19,6 +19,7 @@ from tfxla.commands.tune.lengths import Shapes
 from tfxla.commands.tune.merging import MAX_WAIT_US, Merging
 from tfxla.commands.tune.report import Accuracy
 from tfxla.commands.tune.variants import AS_SAVED, Unsuitable, Variant, Variants, Written
+from tfxla.commands.tune.warm_up import planned_call
 from tfxla.errors import TfxlaError
 from tfxla.graph.index import Graph
 from tfxla.graph.reach import Reach
@@ -28,10 +29,11 @@ from tfxla.jvm.library_model import LibraryModel
 from tfxla.jvm.process import JavaProcess, LimitReached, most_memory, reason
 from tfxla.jvm.runtime import Runtime
 from tfxla.model.plan import AxisBuckets, Hardware, Plan, Precision, WarmUpInput
-from tfxla.model.schema import ConfigProto, dtype_constant
+from tfxla.model.schema import ConfigProto
 from tfxla.passes.speed import algorithms
 from tfxla.running.comparison import Outputs, Tolerances, differences, multiplies_floats
 from tfxla.running.served import ServedModel, input_types
+from tfxla.samples.intake import Intake
 
 _BURST_SECONDS = 0.06
 _CALLS_TO_CLUSTER = 3
@@ -67,6 +69,8 @@ class Workload:
     expected: Sequence[Outputs] = ()
     """The answers after loading, to one round of the calls or more."""
     warms_up: bool = False
+    keeps_inputs: bool = False
+    """Whether the plan may hold one of the calls."""
     buckets: tuple[tuple[int, ...], tuple[AxisBuckets, ...]] = ((), ())
     alike: Sequence[str] = ()
     """The other signatures that these buckets suit."""
@@ -155,11 +159,18 @@ class CandidateRunner:
     variants: Variants
     runtime: Runtime
     hardware: Hardware
-    graph: Graph
-    signature: str
+    intake: Intake
     children: ExitStack
     """Closing it stops every child."""
     workload: Workload = Workload()
+
+    @property
+    def graph(self) -> Graph:
+        return self.intake.graph
+
+    @property
+    def signature(self) -> str:
+        return self.intake.signature
 
     def with_workload(self, **values: Any) -> "CandidateRunner":
         return replace(self, workload=replace(self.workload, **values))
@@ -198,7 +209,7 @@ class CandidateRunner:
     def _warm_up(self, signature: str) -> tuple[dict[str, WarmUpInput], ...]:
         types = input_types(self.graph)[signature]
         return tuple(
-            {name: WarmUpInput(dtype_constant(types[name]), a.shape) for name, a in call.items()}
+            planned_call(call, types, self.intake, keep=self.workload.keeps_inputs)
             for call in self.workload.samples[:1]  # buckets cover the others
             if self.workload.warms_up
         )

@@ -39,6 +39,8 @@ class Tuning:
     max_error: float = 0.02
     max_memory: float | None = None
     """In MB."""
+    keep_inputs: bool = False
+    """Whether the plan holds one of the real calls, to warm up with."""
 
     def __post_init__(self) -> None:
         if not 0 < self.budget < 1e6:

@@ -1,7 +1,7 @@
 """The signatures beside the tuned one. A variant or a mode changes how they run too."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 
 from tfxla.analysis.state import changes_state, is_random
@@ -11,16 +11,24 @@ from tfxla.graph.aliases import aliases
 from tfxla.graph.index import Graph
 from tfxla.graph.signatures import specs_of
 from tfxla.jvm.driver import FEEDABLE_TYPES, Arrays
-from tfxla.running import generated_inputs
 from tfxla.running.comparison import Outputs, Tolerances, differences
+from tfxla.samples.generated import candidates
+from tfxla.samples.intake import Intake
 
 
 @dataclass(frozen=True)
 class Siblings:
-    graph: Graph
-    tuned: str
+    intake: Intake
     call: Arrays
     """One of the tuned signature's, for those that take the same."""
+
+    @property
+    def graph(self) -> Graph:
+        return self.intake.graph
+
+    @property
+    def tuned(self) -> str:
+        return self.intake.signature
 
     def alike(self) -> list[str]:
         """Those that differ from the tuned one in their types at most, and can be warmed up."""
@@ -66,7 +74,7 @@ class Siblings:
         if any(spec.dtype not in FEEDABLE_TYPES for spec in specs):
             return None
         own = [self.call] if self.call.keys() == {spec.name for spec in specs} else []
-        for inputs in chain(own, generated_inputs.candidates(self.graph, name, 0)):
+        for inputs in chain(own, candidates(replace(self.intake, signature=name), 0)):
             try:
                 return inputs, original.answer(inputs, name)
             except TfxlaError:

@@ -3,14 +3,15 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
-from tfxla.analysis.blockers import main_type
 from tfxla.analysis.defects import naming_defects
 from tfxla.analysis.kernels import compiled_for
 from tfxla.analysis.state import leaves_state
 from tfxla.commands.verify.by_names import ends_of, with_signature
 from tfxla.commands.verify.calling import Answer
-from tfxla.commands.verify.judging import Verdict, judge
+from tfxla.commands.verify.expecting import against_expected
+from tfxla.commands.verify.judging import Verdict, judge, tolerances_for
 from tfxla.commands.verify.planning import Request, plans_for
 from tfxla.commands.verify.report import (
     DIFFERENT,
@@ -31,24 +32,44 @@ from tfxla.jvm.runtime import Runtime
 from tfxla.model.copying import write_preview
 from tfxla.model.folder import Change, ModelFolder, StrPath, opened
 from tfxla.model.scratch import temporary_folder
-from tfxla.running.comparison import Tolerances, differences, multiplies_floats
-from tfxla.running.generated_inputs import as_fed, guessed_shapes, remedy_for
+from tfxla.running.comparison import differences
 from tfxla.runtimes.facts import fact
+from tfxla.samples.generated import as_fed, guessed_shapes, remedy_for
 
 _SHUFFLE = "RandomShuffle"
 
 
-def verify(model: StrPath, other: StrPath, settings: Verification | None = None) -> VerifyReport:
+def verify(
+    model: StrPath, other: StrPath | None = None, settings: Verification | None = None
+) -> VerifyReport:
     """Runs two SavedModels on TensorFlow Java and compares their answers.
+
+    With `settings.expect`, there is no other model, and that file has the answers.
 
     A mismatch is in the report. TfxlaError is for what kept the comparison from being made.
     """
+    settings = settings or Verification()
+    if (other is None) == (settings.expect is None):
+        raise ValueError("give either another model or the outputs to expect")
+    if other is None:
+        return _verify_alone(model, Path(settings.expect or ""), settings)
     with (
         opened(model, exclusive=False, or_bare=True) as first,
         opened(other, exclusive=False, or_bare=True) as second,
         naming_defects(first),
     ):
-        return side_by_side(first, second, settings or Verification())
+        return side_by_side(first, second, settings)
+
+
+def _verify_alone(model: StrPath, expected: Path, settings: Verification) -> VerifyReport:
+    with (
+        opened(model, exclusive=False, or_bare=bool(settings.fetches)) as folder,
+        naming_defects(folder),
+        temporary_folder() as scratch,
+    ):
+        feeds, fetches = settings.feeds, settings.fetches
+        ours = with_signature(folder, scratch, feeds, fetches) if fetches else folder
+        return replace(against_expected(ours, expected, settings), model=str(folder.location))
 
 
 def side_by_side(
@@ -100,8 +121,15 @@ class _Run:
         self._met_randomness = False
 
     def report(self, graphs: list[Graph]) -> VerifyReport:
-        plans = list(zip(graphs, plans_for(graphs, self._settings), strict=True))
-        cases = [case for graph, plan in plans for case in self._cases(graph, plan)]
+        plans, self._warnings = plans_for(graphs, self._model.path, self._settings)
+        cases = [case for each in zip(graphs, plans, strict=True) for case in self._cases(*each)]
+        # Further generated calls are a bonus, once a signature has been compared.
+        compared = {(it.tags, it.signature) for it in cases if it.outputs}
+        cases = [
+            it
+            for it in cases
+            if it.status != SKIPPED or it.inputs_file or (it.tags, it.signature) not in compared
+        ]
         if self._settings.runtime.gpu and {case.device for case in cases} - {None} == {"CPU"}:
             raise TfxlaError(
                 "--gpu was given, and TensorFlow ran all of the model on the CPU.",
@@ -243,7 +271,7 @@ class _Run:
             problem = f"the original fails on generated inputs. {remedy_for(expected.error)}"
             problem += f" TensorFlow said: {expected.error}"
             return replace(case, problem=problem)
-        tolerances = self._tolerances(graph, item.signature, expected, actual)
+        tolerances = tolerances_for(graph, item.signature, self._settings, [expected, actual])
         shuffles = _SHUFFLE in _random_ops(graph, item.signature)
 
         def verdict_on(wanted: Answer, got: Answer) -> Verdict:
@@ -286,20 +314,6 @@ class _Run:
         others = (it for it in self._other_graphs if set(it.tags) == set(graph.tags))
         return any(_compiles(it, signature) for it in others)
 
-    def _tolerances(self, graph: Graph, signature: str, *answers: Answer) -> Tolerances:
-        """An output carries the rounding of the narrowest type that the original computes in."""
-        rtol, atol = dict(self._settings.rtol), dict(self._settings.atol)
-        sites = Reach.of_signature(graph, signature).sites
-        types = {main_type(site) for site in sites}
-        if narrow := next((name for name in ("bfloat16", "float16") if name in types), None):
-            for given, value in zip((rtol, atol), Tolerances().of(narrow), strict=True):
-                given.setdefault("float", value)
-        on_gpu = any(answer.on_gpu for answer in answers)
-        is_chosen = bool(self._settings.rtol or self._settings.atol)
-        return Tolerances(
-            rtol, atol, on_gpu, tf32=on_gpu and not is_chosen and multiplies_floats(sites)
-        )
-
     def _without_randomness(
         self, graph: Graph, plan: list[Request], expected: list[Answer], cases: list[Case]
     ) -> Iterator[Case]:
@@ -312,7 +326,7 @@ class _Run:
                 if not is_random and any(output.problem for output in case.outputs):
                     again = again or self._again(graph, plan, expected)
                     first, second = expected[n], again[n]
-                    tolerances = self._tolerances(graph, case.signature, first)
+                    tolerances = tolerances_for(graph, case.signature, self._settings, [first])
                     found = differences(first.outputs, second.outputs, tolerances)
                     is_random = not second.error and any(found)
             if not is_random:

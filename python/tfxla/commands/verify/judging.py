@@ -1,12 +1,17 @@
 """Decides whether two answers to one input are the same."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from tfxla.analysis.blockers import main_type
 from tfxla.commands.verify.calling import Answer
 from tfxla.commands.verify.report import DIFFERENT, SAME, SKIPPED
-from tfxla.running.comparison import Output, Outputs, Tolerances, compare
+from tfxla.commands.verify.settings import Verification
+from tfxla.graph.index import Graph
+from tfxla.graph.reach import Reach
+from tfxla.running.comparison import Output, Outputs, Tolerances, compare, multiplies_floats
 from tfxla.running.results import Comparison
 
 
@@ -47,3 +52,20 @@ def _sorted(outputs: Outputs) -> dict[str, Output]:
         name: replace(it, values=np.sort(it.values, axis=None).reshape(it.values.shape))
         for name, it in outputs.items()
     }
+
+
+def tolerances_for(
+    graph: Graph, signature: str, settings: Verification, answers: Iterable[Answer]
+) -> Tolerances:
+    """An output carries the rounding of the narrowest type that the original computes in."""
+    rtol, atol = dict(settings.rtol), dict(settings.atol)
+    sites = Reach.of_signature(graph, signature).sites
+    types = {main_type(site) for site in sites}
+    if narrow := next((name for name in ("bfloat16", "float16") if name in types), None):
+        for given, value in zip((rtol, atol), Tolerances().of(narrow), strict=True):
+            given.setdefault("float", value)
+    on_gpu = any(answer.on_gpu for answer in answers)
+    is_chosen = bool(settings.rtol or settings.atol)
+    return Tolerances(
+        rtol, atol, on_gpu, tf32=on_gpu and not is_chosen and multiplies_floats(sites)
+    )

@@ -12,12 +12,12 @@ def render(report: VerifyReport, *, verbose: bool = False) -> Iterator[str]:
         yield f"The original ran on {report.model_runtime}, the other on {report.other_runtime}."
     several_graphs = len({case.tags for case in report.cases}) > 1
     # Signatures with the same outcome, as Keras 3's two have, share their lines.
-    names = defaultdict(list)
+    names = defaultdict[tuple[str, tuple[str, ...]], dict[str, None]](dict)
     for case in report.cases:
         tags = f" [{','.join(case.tags)}]" if several_graphs else ""
         source = case.inputs_file or f"inputs from seed {report.seed}"
         details = tuple(_details(case)) if verbose or case.status != SAME else ()
-        names[f"{tags}, on {source}: {case.status}", details].append(case.signature)
+        names[f"{tags}, on {source}: {case.status}", details][case.signature] = None
     for (outcome, details), signatures in names.items():
         yield from (f"Signature {' and '.join(signatures)}{outcome}", *details)
     yield from (f"Warning: {text}" for text in report.warnings)

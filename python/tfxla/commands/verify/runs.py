@@ -15,8 +15,8 @@ from tfxla.jvm.bundle import Bundle
 from tfxla.jvm.process import LimitReached, most_memory, reason
 from tfxla.jvm.runtime import Runtime
 from tfxla.model.folder import ModelFolder
-from tfxla.running.odd_inputs import odd_inputs
 from tfxla.running.served import ServedModel, input_types
+from tfxla.samples.odd import odd_inputs
 
 _log = logging.getLogger(__name__)
 # An odd input can keep a loop going for ever. It gets this long, and some times the usual calls.

@@ -27,6 +27,8 @@ class Verification:
     timeout: float = 900
     feeds: Sequence[str] = ()
     fetches: Sequence[str] = ()
+    expect: StrPath | None = None
+    """A .npz file of outputs, which stands in for the other model."""
 
     def __post_init__(self) -> None:
         for dtype, value in (*self.rtol.items(), *self.atol.items()):
@@ -38,3 +40,5 @@ class Verification:
             raise ValueError("the seed must not be negative, and the timeout must be positive")
         if (self.feeds and not self.fetches) or (self.fetches and self.signatures):
             raise ValueError("what to feed needs what to fetch, and those replace the signatures")
+        if self.expect is not None and len(self.signatures) > 1:
+            raise ValueError("expected outputs are for one signature")

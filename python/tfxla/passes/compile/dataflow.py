@@ -40,6 +40,8 @@ class Fact(Enum):
     """It feeds a step, such as a floor."""
     COMPARED = auto()
     """It feeds a comparison, or an op that tfxla does not know."""
+    LOOPED = auto()
+    """Its values or its size feed a loop."""
 
 
 class Dataflow:
@@ -67,12 +69,24 @@ class Dataflow:
             self._start_backwards(operation)
         looped = (body for it in everything if it.is_loop for body in it.entered)
         self.in_loops = set(closure(looped, self._entered_by))
+        taken = (tensor for it in everything if it.is_loop for tensor in it.inputs)
+        self._facts[Fact.LOOPED].update(closure(taken, self._sources_of))
 
     def of(self, site: Site) -> Operation:
         return self.operations[site.body][site.node.name]
 
     def holds(self, known: Fact, tensor: Tensor) -> bool:
         return tensor in self._facts[known]
+
+    def users_of(self, tensor: Tensor) -> list[Operation]:
+        """Less the calls, loops and branches, which only hand it on."""
+        return self._users.get(tensor, [])
+
+    def handed_on(self, tensor: Tensor) -> list[Tensor]:
+        return self._handed_to.get(tensor, [])
+
+    def handed_from(self, tensor: Tensor) -> list[Tensor]:
+        return self._handed_from.get(tensor, [])
 
     def type_of(self, tensor: Tensor) -> str:
         if tensor not in self._types and (node := tensor.producer) is not None:
@@ -115,6 +129,10 @@ class Dataflow:
 
     def _entered_by(self, body: Body) -> list[Body]:
         return [each for it in self.operations[body].values() for each in it.entered]
+
+    def _sources_of(self, tensor: Tensor) -> list[Tensor]:
+        maker = self._makers.get(tensor)
+        return self._handed_from.get(tensor) or (maker.inputs if maker else [])
 
     def _note_types(self, operation: Operation) -> None:
         self._types.update(zip(operation.outputs, operation.output_types, strict=True))

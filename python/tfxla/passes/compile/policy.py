@@ -176,8 +176,10 @@ class Policy:
         """What a row's condition may test."""
         if key == "release":
             return [release.line for release in self._releases]
+        if key == "place" and it.body in self.flow.in_loops:
+            return ["loop"]
         if key == "place":
-            return ["loop"] * (it.body in self.flow.in_loops)
+            return ["before_loop"] * self._any(Fact.LOOPED, it.outputs)
         if key == "slice":
             return ["picks"] * self.flow.picks_by_value(it)
         tensors = {"input0": it.inputs[:1], "input1": it.inputs[1:2], "output": it.outputs[:1]}

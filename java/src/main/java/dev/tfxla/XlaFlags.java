@@ -127,7 +127,10 @@ public final class XlaFlags {
       return flag("tf_xla_enable_lazy_compilation", String.valueOf(on));
     }
 
-    /** Where XLA writes each program that it compiles. */
+    /**
+     * Where XLA writes each program that it compiles. With it, 0.4 and 0.5 can crash if two
+     * programs compile at once.
+     */
     public Builder dumpTo(Path folder) {
       return flag("xla_dump_to", folder.toAbsolutePath().toString());
     }

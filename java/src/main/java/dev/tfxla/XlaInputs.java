@@ -17,12 +17,13 @@ import org.tensorflow.Tensor;
  *     .and("features", FloatBuffer.wrap(features), 1, 64)
  * }</pre>
  *
- * <p>An input is an array of primitives or Strings of any depth, a buffer from its position to its
- * limit, a single value, or a Tensor. Its values are read at each call, and have been copied by the
- * time that {@code call} or {@code callAsync} returns.
+ * <p>An input is an array or a List of any depth, a buffer from its position to its limit, a single
+ * value, or a Tensor. A List is copied at once. Other values are read at each call, and have been
+ * copied by the time that {@code call} or {@code callAsync} returns.
  *
- * <p>Whole numbers become any type of number that holds them, and floats any floating-point type.
- * For a string input, each {@code byte[]} is one string. Each method returns a new instance.
+ * <p>Whole numbers become any type of number that holds them, and floats and doubles any
+ * floating-point type. For a string input, each {@code byte[]} is one string. Each method returns a
+ * new instance.
  */
 @CheckReturnValue
 public final class XlaInputs {

@@ -11,6 +11,7 @@ import dev.tfxla.internal.load.Settings;
 import dev.tfxla.internal.rewrite.CompiledCalls;
 import dev.tfxla.internal.runtime.XlaProbe;
 import dev.tfxla.internal.session.SessionSwitch;
+import dev.tfxla.internal.tensor.JavaValues;
 import dev.tfxla.internal.tensor.TensorView;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -344,12 +345,24 @@ public final class XlaOptions extends Facade<Settings> {
     /**
      * Adds inputs to warm up with, for each signature that takes these names and types and changes
      * no state. They are cut or repeated to each bucket. The tensors are copied, and stay the
-     * caller's.
+     * caller's. Without a sample, loading uses the model's {@code tf_serving_warmup_requests}.
      */
     public Builder warmUp(Map<String, ? extends Tensor> sample) {
       Map<String, TensorView> copy =
           Maps.mapValues(sample, (name, tensor) -> TensorView.of(tensor).copyOnHeap());
       return with(s -> s.bucketing = s.bucketing.withSample(copy));
+    }
+
+    /** Like {@link #warmUp(Map)}, with Java values, which are copied too. */
+    public Builder warmUp(XlaInputs sample) {
+      Map<String, Object> copy =
+          Maps.mapValues(
+              sample.values,
+              (name, value) ->
+                  value instanceof Tensor
+                      ? TensorView.of((Tensor) value).copyOnHeap()
+                      : ((JavaValues) value).copy());
+      return with(s -> s.untypedSamples = Lists.plus(s.untypedSamples, copy));
     }
 
     /**

@@ -3,6 +3,7 @@ package dev.tfxla.spark;
 import dev.tfxla.internal.Text;
 import dev.tfxla.internal.batch.RowTensor;
 import dev.tfxla.internal.batch.RowTensorType;
+import dev.tfxla.internal.tensor.Shapes;
 import java.io.Serializable;
 import java.lang.reflect.Array;
 import java.nio.charset.StandardCharsets;
@@ -19,6 +20,7 @@ import org.apache.spark.sql.types.IntegralType;
 import org.apache.spark.sql.types.NumericType;
 import org.apache.spark.sql.types.StringType;
 import org.apache.spark.sql.types.StructField;
+import org.apache.spark.sql.types.UserDefinedType;
 import scala.collection.Iterator;
 import scala.collection.Seq;
 
@@ -30,6 +32,10 @@ final class InputColumn implements Serializable {
   private final RowTensorType type;
   private final String column;
   private final int position;
+  private final boolean isVector;
+
+  /** Whether a row is one value, where the input has axes of size 1. */
+  private final boolean isWrapped;
 
   InputColumn(String input, RowTensorType type, StructField field, int position) {
     this.input = input;
@@ -41,7 +47,14 @@ final class InputColumn implements Serializable {
     for (; element instanceof ArrayType; depth++) {
       element = ((ArrayType) element).elementType();
     }
-    if (depth != type.shape.length || !takes(element)) {
+    isVector = isVector(field.dataType());
+    isWrapped = depth == 0 && Arrays.stream(type.shape).allMatch(size -> size == 1);
+    boolean fits =
+        isVector
+            ? type.elementClass != byte[].class
+                && Arrays.stream(type.shape).filter(size -> size < 0).count() <= 1
+            : (depth == type.shape.length || isWrapped) && takes(element);
+    if (!fits) {
       throw new IllegalArgumentException(
           String.format(
               "The column %s is %s, but the input %s takes %s. Cast or reshape the column.",
@@ -50,6 +63,15 @@ final class InputColumn implements Serializable {
               Text.harmless(input),
               SparkValues.sparkType(type).simpleString()));
     }
+  }
+
+  /** By name, since a cluster need not have Spark's ML library. */
+  private static boolean isVector(DataType type) {
+    return type instanceof UserDefinedType
+        && ((UserDefinedType<?>) type)
+            .userClass()
+            .getName()
+            .matches("org.apache.spark.ml(lib)?.linalg.Vector");
   }
 
   private boolean takes(DataType element) {
@@ -65,6 +87,10 @@ final class InputColumn implements Serializable {
   RowTensor read(Row row) {
     if (row.isNullAt(position)) {
       throw fault("is null");
+    } else if (isVector) {
+      return fromVector(row.get(position));
+    } else if (isWrapped) {
+      return new RowTensor(type.shape, toArray(Collections.singletonList(row.get(position))));
     }
     long[] shape = new long[type.shape.length];
     List<Object> level = Collections.singletonList(row.get(position));
@@ -80,6 +106,43 @@ final class InputColumn implements Serializable {
       level = entriesOf(level, (int) shape[axis]);
     }
     return new RowTensor(shape, toArray(level));
+  }
+
+  /** Its entries fill the row's shape in row-major order. */
+  private RowTensor fromVector(Object vector) {
+    double[] entries;
+    try {
+      entries = (double[]) vector.getClass().getMethod("toArray").invoke(vector);
+    } catch (ReflectiveOperationException e) {
+      throw new IllegalStateException("Spark's Vector has no toArray", e);
+    }
+    long known = Arrays.stream(type.shape).filter(size -> size >= 0).reduce(1, (a, b) -> a * b);
+    long[] shape =
+        Arrays.stream(type.shape)
+            .map(size -> size >= 0 ? size : entries.length / Math.max(known, 1))
+            .toArray();
+    if (Shapes.count(shape) != entries.length) {
+      throw fault(
+          "has "
+              + entries.length
+              + " entries, where the model takes "
+              + Arrays.toString(type.shape));
+    }
+    List<Object> elements = new ArrayList<>();
+    for (double entry : entries) {
+      elements.add(fromDouble(entry));
+    }
+    return new RowTensor(shape, toArray(elements));
+  }
+
+  private Object fromDouble(double entry) {
+    if (type.elementClass == float.class || type.elementClass == double.class) {
+      return entry;
+    } else if (entry != Math.rint(entry) || Math.abs(entry) > 1L << 53) {
+      throw fault("holds " + entry + ", where the model takes whole numbers");
+    }
+    long whole = inRange(entry);
+    return type.elementClass == boolean.class ? (Object) (whole != 0) : (Object) whole;
   }
 
   private List<Object> entriesOf(List<Object> arrays, int length) {

@@ -61,6 +61,10 @@ public final class BundleLoader {
     this.folder.requireCheckpoint(meta);
   }
 
+  public RecordedRequests recordedRequests() {
+    return new RecordedRequests(folder.warmUpRequests(), Signatures.callable(meta));
+  }
+
   public GraphIndex graphFor(XlaMode mode, ConfigProto config) {
     if (mode == XlaMode.AS_SAVED) {
       return saved;

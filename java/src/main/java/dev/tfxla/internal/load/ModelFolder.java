@@ -63,6 +63,10 @@ final class ModelFolder {
     return path.resolve("assets.extra").resolve("tfxla.json");
   }
 
+  Path warmUpRequests() {
+    return path.resolve("assets.extra").resolve("tf_serving_warmup_requests");
+  }
+
   String graphDigest() {
     return Digests.sha256(graphBytes());
   }

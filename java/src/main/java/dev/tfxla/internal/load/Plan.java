@@ -39,7 +39,7 @@ import org.tensorflow.proto.RewriterConfig;
  */
 public final class Plan {
   private static final int NEWEST_FORMAT = 2;
-  private static final int MOST_BYTES = 1 << 20;
+  private static final int MOST_BYTES = 1 << 24;
   private static final int MOST_SKIMMED_BYTES = 1 << 26;
   private static final String THUNK_RUNTIME = "xla_cpu_use_thunk_runtime";
   private static final String WAY_OUT =
@@ -261,7 +261,7 @@ public final class Plan {
       String text = new String(bytes, StandardCharsets.UTF_8);
       Json.skim(text, "format").ifPresent(this::refuseIfNewer);
       if (bytes.length > MOST_BYTES) {
-        throw new IllegalArgumentException("it is larger than a megabyte");
+        throw new IllegalArgumentException("it is larger than 16 MB");
       }
       return Json.parse(text);
     } catch (IOException e) {

@@ -10,10 +10,12 @@ import dev.tfxla.internal.padding.BucketSettings;
 import dev.tfxla.internal.padding.BucketedAxis;
 import dev.tfxla.internal.padding.Samples;
 import dev.tfxla.internal.tensor.ElementType;
+import dev.tfxla.internal.tensor.StoredTensors;
 import dev.tfxla.internal.tensor.TensorView;
 import java.time.Duration;
 import java.time.temporal.ChronoUnit;
 import java.util.Arrays;
+import java.util.Base64;
 import java.util.List;
 import java.util.Map;
 import java.util.Random;
@@ -113,6 +115,13 @@ final class PlannedBuckets {
           "the warm-up shape of " + Text.gist(name) + " is impossible");
     }
     ElementType type = ElementType.of(DataType.valueOf(input.get("dtype").text()));
-    return Samples.filled(name, type, shape, random);
+    if (!input.get("values").optional().isPresent()) {
+      return Samples.filled(name, type, shape, random);
+    }
+    List<byte[]> values =
+        Lists.map(input.get("values").list(), it -> Base64.getDecoder().decode(it.text()));
+    return type == ElementType.STRING
+        ? StoredTensors.ofStrings(values, shape)
+        : StoredTensors.ofBytes(values.size() == 1 ? values.get(0) : new byte[0], type, shape);
   }
 }

@@ -59,6 +59,9 @@ public final class Settings implements Cloneable {
   /** What the caller asked for, for every signature that it fits. */
   public BucketSettings bucketing = BucketSettings.NONE;
 
+  /** The caller's samples that get their types from a signature, as the model loads. */
+  public List<Map<String, Object>> untypedSamples = Collections.emptyList();
+
   /** What a plan holds for each signature by name. */
   public Map<String, BucketSettings> planned = Collections.emptyMap();
 
@@ -127,7 +130,7 @@ public final class Settings implements Cloneable {
     Map<String, Boolean> given = new LinkedHashMap<>();
     given.put("batchBuckets", bucketing.batchBuckets.length > 0);
     given.put("axisBuckets", !bucketing.axes.isEmpty());
-    given.put("warmUp", !bucketing.samples.isEmpty());
+    given.put("warmUp", !bucketing.samples.isEmpty() || !untypedSamples.isEmpty());
     given.put("signatures", !signatures.isEmpty());
     given.put("oversize", oversize != XlaOversize.UNCOMPILED);
     given.put("maxCompiledShapes", maxCompiledShapes.isPresent());

@@ -215,8 +215,18 @@ final class Dataflow {
   }
 
   private void findLoops() {
-    List<Body> loops = Lists.flatMap(Lists.filter(everything, Operation::isLoop), it -> it.entered);
+    List<Operation> loops = Lists.filter(everything, Operation::isLoop);
     inLoops.addAll(
-        Walk.from(loops, body -> Lists.flatMap(body.operations.values(), it -> it.entered)));
+        Walk.from(
+            Lists.flatMap(loops, it -> it.entered),
+            body -> Lists.flatMap(body.operations.values(), it -> it.entered)));
+    Walk.from(Lists.flatMap(loops, it -> it.inputs), this::sourcesOf)
+        .forEach(value -> value.facts.add(Fact.LOOPED));
+  }
+
+  private List<Value> sourcesOf(Value value) {
+    return value.handedFrom.isEmpty()
+        ? makerOf(value).map(it -> it.inputs).orElse(Collections.emptyList())
+        : value.handedFrom;
   }
 }

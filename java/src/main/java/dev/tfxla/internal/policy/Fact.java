@@ -13,5 +13,7 @@ enum Fact {
   /** It feeds a step, such as a floor. */
   STEPPED,
   /** It feeds a comparison, or an op that tfxla does not know. */
-  COMPARED
+  COMPARED,
+  /** Its values or its size feed a loop. */
+  LOOPED
 }

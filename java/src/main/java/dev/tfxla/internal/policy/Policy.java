@@ -240,7 +240,9 @@ public final class Policy {
       case "release":
         return Disagreements.RELEASES_TO_HEED;
       case "place":
-        return Collections.nCopies(flow.inLoops.contains(it.body) ? 1 : 0, "loop");
+        return flow.inLoops.contains(it.body)
+            ? Collections.singleton("loop")
+            : Collections.nCopies(any(Fact.LOOPED, it.outputs) ? 1 : 0, "before_loop");
       case "slice":
         return Collections.nCopies(it.picksByValue() ? 1 : 0, "picks");
       case "input0":

@@ -45,6 +45,9 @@ final class InputCheck {
           } else if (value == null) {
             throw misnamed(given);
           }
+          if (value instanceof TensorView) {
+            return (TensorView) value; // a warm-up sample's copy, which loading checks
+          }
           Tensor tensor = (Tensor) value;
           if (tensor.dataType() != type
               || !Signatures.hasRank(shapes.get(key), tensor.shape().numDimensions())) {

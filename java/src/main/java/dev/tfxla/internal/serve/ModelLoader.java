@@ -4,6 +4,7 @@ import dev.tfxla.XlaException;
 import dev.tfxla.XlaException.Kind;
 import dev.tfxla.XlaMode;
 import dev.tfxla.internal.Log;
+import dev.tfxla.internal.Maps;
 import dev.tfxla.internal.Text;
 import dev.tfxla.internal.graph.Attrs;
 import dev.tfxla.internal.graph.Components;
@@ -14,6 +15,7 @@ import dev.tfxla.internal.graph.SideEffects;
 import dev.tfxla.internal.graph.Signatures;
 import dev.tfxla.internal.graph.Tolerance;
 import dev.tfxla.internal.load.BundleLoader;
+import dev.tfxla.internal.load.RecordedRequests;
 import dev.tfxla.internal.load.Settings;
 import dev.tfxla.internal.padding.BucketSettings;
 import dev.tfxla.internal.padding.Buckets;
@@ -25,6 +27,8 @@ import dev.tfxla.internal.rewrite.VariantBuilder;
 import dev.tfxla.internal.runtime.Devices;
 import dev.tfxla.internal.runtime.XlaProbe;
 import dev.tfxla.internal.serve.XlaDispatcher.Repeat;
+import dev.tfxla.internal.tensor.TensorScope;
+import dev.tfxla.internal.tensor.TensorView;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -63,7 +67,7 @@ public final class ModelLoader {
   private boolean onlyChecks;
 
   public ModelLoader(BundleLoader loader, Settings settings, ConfigProto config) {
-    this.settings = settings;
+    this.settings = settings.clone();
     this.config = config;
     this.mode = settings.mode;
     this.loader = loader;
@@ -76,6 +80,30 @@ public final class ModelLoader {
       settings.signatures.forEach(name -> Signatures.named(signatures, name));
       signatures.keySet().retainAll(settings.signatures);
     }
+    settings.untypedSamples.forEach(this::addSample);
+  }
+
+  /** Once for each set of types that a signature gives it. */
+  private void addSample(Map<String, Object> given) {
+    Map<String, Map<String, TensorView>> typed = new TreeMap<>();
+    List<String> misfits = new ArrayList<>();
+    signatures.forEach(
+        (name, signature) -> {
+          try (TensorScope scope = new TensorScope()) {
+            Map<String, TensorView> views =
+                new InputCheck(name, signature).viewsOf(given, false, scope);
+            typed.computeIfAbsent(
+                Maps.mapValues(views, (input, view) -> view.type).toString(),
+                types -> Maps.mapValues(views, (input, view) -> view.copyOnHeap()));
+          } catch (IllegalArgumentException e) {
+            misfits.add(e.getMessage());
+          }
+        });
+    if (typed.isEmpty()) {
+      throw Kind.BAD_OPTIONS.exception(
+          "A warm-up sample fits no signature. %s", Text.list(misfits));
+    }
+    typed.values().forEach(sample -> settings.bucketing = settings.bucketing.withSample(sample));
   }
 
   public static ModelLoader of(Path folder, Settings settings) {
@@ -109,12 +137,13 @@ public final class ModelLoader {
     SavedModelBundle bundle = loader.open(builder.graph(), mode, config);
     ModelSession session = new ModelSession(bundle.session());
     try {
+      RecordedRequests recorded = loader.recordedRequests();
       List<Runnable> steps = new ArrayList<>();
       for (ServedSignature each : new LinkedHashSet<>(served.values())) {
         if (changingState.containsKey(each.name())) {
           continue;
         }
-        WarmUp warmUp = new WarmUp(each, saved, session, settings);
+        WarmUp warmUp = new WarmUp(each, saved, session, settings, recorded);
         if (onlyChecks) {
           warmUp.checkPadding();
         } else {

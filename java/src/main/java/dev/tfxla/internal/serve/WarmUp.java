@@ -3,10 +3,12 @@ package dev.tfxla.internal.serve;
 import dev.tfxla.XlaException;
 import dev.tfxla.XlaException.Kind;
 import dev.tfxla.XlaMode;
+import dev.tfxla.internal.Lists;
 import dev.tfxla.internal.Log;
 import dev.tfxla.internal.Text;
 import dev.tfxla.internal.graph.GraphIndex;
 import dev.tfxla.internal.graph.Signatures;
+import dev.tfxla.internal.load.RecordedRequests;
 import dev.tfxla.internal.load.Settings;
 import dev.tfxla.internal.natives.NativeErrors;
 import dev.tfxla.internal.padding.Buckets;
@@ -16,6 +18,7 @@ import dev.tfxla.internal.tensor.Shapes;
 import dev.tfxla.internal.tensor.TensorView;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -25,6 +28,7 @@ final class WarmUp {
   /** For a free axis without buckets: tokens, an image's side, audio. */
   private static final int[] GUESSES = {16, 224, 16_000};
 
+  private static final int MOST_RECORDED_SHAPES = 8;
   private static final long MOST_GUESSED_ELEMENTS = 1 << 24;
 
   private static final List<String> LOOPS =
@@ -36,15 +40,26 @@ final class WarmUp {
   private final GraphIndex saved;
   private final ModelSession session;
   private final Settings settings;
+
+  /** The model's own requests, unless the caller gave samples. */
+  private final List<Samples> recorded;
+
   private RuntimeException refusal;
 
-  WarmUp(ServedSignature served, GraphIndex saved, ModelSession session, Settings settings) {
+  WarmUp(
+      ServedSignature served,
+      GraphIndex saved,
+      ModelSession session,
+      Settings settings,
+      RecordedRequests recorded) {
     this.saved = saved;
     this.served = served;
     this.dispatcher = served.dispatcher;
     this.buckets = served.buckets;
     this.session = session;
     this.settings = settings;
+    boolean hasOwn = settings.bucketing.samples.stream().anyMatch(this::takes);
+    this.recorded = hasOwn ? new ArrayList<>() : usable(recorded.suiting(dispatcher.loaded));
   }
 
   /** Checks the padding now, so that loading refuses it even where the steps come later. */
@@ -61,7 +76,7 @@ final class WarmUp {
       if (served.pads()) {
         buckets.all().forEach(sizes -> steps.add(() -> compileBucket(samples, sizes)));
       } else {
-        steps.add(() -> call(samples.at(buckets.smallest())));
+        steps.add(() -> call(samples, buckets.smallest()));
       }
     }
     if (!used.isEmpty() && !hasLoop()) {
@@ -72,7 +87,7 @@ final class WarmUp {
 
   private void compileBucket(Samples samples, long[] sizes) {
     if (served.pads()) { // until it falls back
-      call(samples.at(sizes));
+      call(samples, sizes);
     }
   }
 
@@ -113,7 +128,7 @@ final class WarmUp {
   private List<Samples> givenSamples() {
     List<Samples> given = new ArrayList<>();
     for (Map<String, TensorView> sample : settings.bucketingOf(dispatcher.name).samples) {
-      if (Signatures.takes(dispatcher.loaded, sample)) {
+      if (takes(sample)) {
         if (Shapes.count(buckets.sizesOf(sample)) == 0) {
           throw new IllegalArgumentException(
               "A warm-up sample is empty: " + new InputShapes(sample));
@@ -121,7 +136,37 @@ final class WarmUp {
         given.add(Samples.from(sample, buckets));
       }
     }
-    return given;
+    if (!recorded.isEmpty()) { // a plan's made-up values need not suit the model then
+      given.removeIf(samples -> refusalOf(samples).isPresent());
+    }
+    return Lists.concat(recorded, given);
+  }
+
+  private boolean takes(Map<String, TensorView> sample) {
+    return Signatures.takes(dispatcher.loaded, sample);
+  }
+
+  /** One for each shape. The model loads even if it refuses them, since nobody asked for them. */
+  private List<Samples> usable(List<Map<String, TensorView>> requests) {
+    Map<InputShapes, Samples> byShapes = new LinkedHashMap<>();
+    int most = served.pads() ? 1 : MOST_RECORDED_SHAPES;
+    for (Map<String, TensorView> request : requests) {
+      if (byShapes.size() == most || request.values().stream().anyMatch(TensorView::isEmpty)) {
+        continue;
+      }
+      Samples samples = Samples.from(request, buckets);
+      InputShapes shapes = new InputShapes(samples.at(buckets.smallest()));
+      Optional<RuntimeException> refused =
+          byShapes.containsKey(shapes) ? Optional.empty() : refusalOf(samples);
+      if (refused.isPresent()) {
+        Log.warning(
+            "Warm-up leaves out the model's own requests, since %s refuses one: %s",
+            dispatcher, Text.gist(refused.get().getMessage()));
+        return new ArrayList<>();
+      }
+      byShapes.putIfAbsent(shapes, samples);
+    }
+    return new ArrayList<>(byShapes.values());
   }
 
   /**
@@ -147,19 +192,22 @@ final class WarmUp {
 
   private Optional<Samples> generatedAt(int guess) {
     Samples samples = Samples.generated(dispatcher.loaded, buckets, guess);
-    Optional<RuntimeException> refused;
-    try {
-      refused =
-          new CallContext(session)
-              .refusalOf(dispatcher.unrecorded(), samples.at(buckets.smallest()));
-    } catch (XlaException e) {
-      refused = Optional.of(e);
-    }
+    Optional<RuntimeException> refused = refusalOf(samples);
     refusal = refused.orElse(refusal);
     return refused.isPresent() ? Optional.empty() : Optional.of(samples);
   }
 
-  private void call(Map<String, TensorView> sample) {
+  private Optional<RuntimeException> refusalOf(Samples samples) {
+    try {
+      return new CallContext(session)
+          .refusalOf(dispatcher.unrecorded(), samples.at(buckets.smallest()));
+    } catch (XlaException e) {
+      return Optional.of(e);
+    }
+  }
+
+  private void call(Samples samples, long[] sizes) {
+    Map<String, TensorView> sample = samples.at(sizes);
     try {
       CallContext call = new CallContext(session);
       call.isInBackground = settings.compileInBackground;
@@ -167,7 +215,7 @@ final class WarmUp {
       for (int i = 0; i < (clusters ? AnswerCheck.RUNS_TO_CLUSTER : 1); i++) {
         served.call(sample, call).close();
       }
-      if (call.pastBound) {
+      if (call.pastBound && (served.pads() || !recorded.contains(samples))) {
         throw Kind.TOO_MANY_SHAPES.exception(
             "Warm-up needs more shapes than maxCompiledShapes allows. Raise it, or use fewer"
                 + " buckets.");

@@ -8,6 +8,7 @@ import java.nio.FloatBuffer;
 import java.nio.IntBuffer;
 import java.nio.LongBuffer;
 import java.nio.ShortBuffer;
+import java.util.Arrays;
 
 /** Copies between views and flat Java arrays or buffers, in bulk where the types are the same. */
 public final class JavaArrays {
@@ -126,6 +127,22 @@ public final class JavaArrays {
       return ByteBuffer.wrap(bytes);
     }
     return duplicate((Buffer) values);
+  }
+
+  /** What remains of a buffer, in a new one. */
+  static Buffer copyOf(Buffer buffer) {
+    Buffer from = duplicate(buffer);
+    int size = from.remaining();
+    if (from instanceof FloatBuffer) {
+      return FloatBuffer.allocate(size).put((FloatBuffer) from).flip();
+    } else if (from instanceof DoubleBuffer) {
+      return DoubleBuffer.allocate(size).put((DoubleBuffer) from).flip();
+    } else if (from instanceof ByteBuffer) {
+      return ByteBuffer.allocate(size).put((ByteBuffer) from).flip();
+    }
+    long[] whole = new long[size];
+    Arrays.setAll(whole, i -> nextWhole(from));
+    return LongBuffer.wrap(whole);
   }
 
   /** Java 8 has no {@code Buffer.duplicate}. */

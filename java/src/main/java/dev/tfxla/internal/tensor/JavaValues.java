@@ -9,9 +9,10 @@ import java.nio.IntBuffer;
 import java.nio.LongBuffer;
 import java.nio.ShortBuffer;
 import java.util.Arrays;
+import java.util.List;
 import java.util.function.Consumer;
 
-/** One input as a caller gave it: a single value, an array of any depth, or a buffer. */
+/** One input as a caller gave it: a single value, an array or a list of any depth, or a buffer. */
 public final class JavaValues {
   private enum Kind {
     FLOAT(float.class, Float.class, FloatBuffer.class),
@@ -43,11 +44,15 @@ public final class JavaValues {
 
   private final int depth;
 
+  /** It does not show what it would hold, so it suits any type. */
+  private final boolean isEmptyList;
+
   /** Null where the nesting gives it. */
   private final long[] stated;
 
-  /** {@code shape} may be null. The values are not copied. */
-  public JavaValues(Object given, long[] shape) {
+  /** {@code shape} may be null. Only lists and boxed numbers are copied. */
+  public JavaValues(Object value, long[] shape) {
+    Object given = isBoxed(value) ? NestedLists.toArrays(value) : value;
     Class<?> element = given.getClass();
     int levels = 0;
     for (; element.isArray(); levels++) {
@@ -63,6 +68,34 @@ public final class JavaValues {
       values = given;
       stated = shape;
     }
+    isEmptyList = given != value && Shapes.count(nesting(null, new long[0])) == 0;
+  }
+
+  private static boolean isBoxed(Object given) {
+    Class<?> element = given.getClass();
+    while (element.isArray()) {
+      element = element.getComponentType();
+    }
+    return given instanceof List
+        || (given instanceof Object[] && !element.isPrimitive() && element != String.class);
+  }
+
+  /** One that later changes to the caller's values do not reach. */
+  public JavaValues copy() {
+    return new JavaValues(
+        values instanceof Buffer ? JavaArrays.copyOf((Buffer) values) : deepCopy(values), stated);
+  }
+
+  private static Object deepCopy(Object array) {
+    if (array == null || !array.getClass().isArray()) {
+      return array;
+    }
+    Object copy = Array.newInstance(array.getClass().getComponentType(), Array.getLength(array));
+    System.arraycopy(array, 0, copy, 0, Array.getLength(array));
+    if (copy instanceof Object[]) {
+      Arrays.setAll((Object[]) copy, i -> deepCopy(((Object[]) array)[i]));
+    }
+    return copy;
   }
 
   private static Kind kindOf(Object given, Class<?> element) {
@@ -76,16 +109,18 @@ public final class JavaValues {
     throw new IllegalArgumentException(
         "is a "
             + given.getClass().getSimpleName()
-            + ". Give an array of primitives or of Strings, a buffer, a single value or a Tensor");
+            + ". Give an array, a List, a buffer, a single value or a Tensor");
   }
 
   /** Whether these are values of the type, or become such without losing their meaning. */
   public boolean suit(ElementType type) {
+    if (isEmptyList) {
+      return true;
+    }
     switch (kind) {
       case FLOAT:
-        return type.isFloat();
       case DOUBLE:
-        return type == ElementType.FLOAT64;
+        return type.isFloat();
       case BOOLEAN:
         return type == ElementType.BOOL;
       case STRING:
@@ -112,7 +147,9 @@ public final class JavaValues {
           "has " + Shapes.count(nesting) + " values, but the shape " + Arrays.toString(shape));
     }
     TensorView view = scope.allocate(type, shape);
-    if (type == ElementType.STRING) {
+    if (isEmptyList) {
+      visit(values, nesting, 0, depth - 1, nothing -> {});
+    } else if (type == ElementType.STRING) {
       int[] next = {0};
       visit(
           values,

@@ -3,47 +3,103 @@
 import math
 import re
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.random import Generator
 from numpy.typing import NDArray
 
 from tfxla.graph.index import Graph
 from tfxla.graph.lookups import smallest_table
 from tfxla.graph.reach import Reach
 from tfxla.graph.shapes import UNKNOWN
-from tfxla.graph.signatures import TensorSpec, declared_specs, specs_of, tensors_of
+from tfxla.graph.signatures import TensorSpec, declared_specs
 from tfxla.jvm.driver import Arrays
+from tfxla.passes.compile.operations import Tensor
+from tfxla.samples.examples import Feature, serialised
+from tfxla.samples.intake import Intake
+from tfxla.samples.values import as_array
 
 # A batch size and a size for every other free axis: tokens, then an image's side, then audio.
 _TOKENS, _IMAGE, _AUDIO = 16, 224, 4000
 _SIZES = ((2, _TOKENS), (2, _IMAGE), (2, _AUDIO), (1, _TOKENS), (1, _IMAGE), (1, 4 * _AUDIO))
 _MOST_ELEMENTS = 1 << 26
+_ROWS_OF_KEYS = 256
 _WORDS = ("the", "quick brown fox", "", "Straße", "42", "jumps over")
 
 
-def candidates(graph: Graph, signature: str, seed: int) -> Iterator[Arrays]:
+def candidates(intake: Intake, seed: int) -> Iterator[Arrays]:
     """Guesses, smallest first. A model may refuse some, as an audio model does a short clip."""
-    declared = graph.meta.signature_def[signature].inputs
-    infos = tensors_of(declared)
-    specs = specs_of(infos)
-    tables = {s.name: smallest_table(graph, infos[s.name].name) for s in specs if "int" in s.dtype}
-    least = _least_size(graph, signature, specs)
-    sizes = sorted(_SIZES, key=lambda pair: pair[1] < least)
+    least = _least_size(intake.graph, intake.signature, intake.specs)
+    maker = _Maker(intake, seed)
     tried = []
     for positive in (False, True):
-        for batch, size in sizes:
-            shapes = [_shape(spec, batch, size) for spec in specs]
-            if (shapes, positive) in tried or sum(map(math.prod, shapes)) > _MOST_ELEMENTS:
-                continue
-            tried.append((shapes, positive))
-            arrays = {
-                spec.name: _values(spec, shape, tables.get(spec.name), size, positive, seed)
-                for spec, shape in zip(specs, shapes, strict=True)
+        for batch, size in sorted(_SIZES, key=lambda pair: pair[1] < least):
+            shapes = [_shape(spec, batch, size) for spec in intake.specs]
+            if (shapes, positive) not in tried and sum(map(math.prod, shapes)) <= _MOST_ELEMENTS:
+                tried.append((shapes, positive))
+                yield maker.call(batch, size, positive)
+
+
+def across_tables(intake: Intake, seed: int) -> Iterator[Arrays]:
+    """A call with many keys of the model's tables, if it has any and its rows are small."""
+    maker = _Maker(intake, seed)
+    elements = sum(math.prod(_shape(spec, _ROWS_OF_KEYS, _TOKENS)) for spec in intake.specs)
+    has_rows = all(spec.shape and spec.shape[0] == UNKNOWN for spec in intake.specs)
+    if any(maker.keys.values()) and has_rows and elements <= _MOST_ELEMENTS >> 6:
+        yield maker.call(_ROWS_OF_KEYS, _TOKENS, positive=False)
+
+
+class _Maker:
+    def __init__(self, intake: Intake, seed: int) -> None:
+        self._intake, self._seed = intake, seed
+        self._tensors = {spec.name: intake.tensor(spec.name) for spec in intake.specs}
+        integers = (spec.name for spec in intake.specs if "int" in spec.dtype)
+        self._rows = {
+            name: smallest_table(intake.graph, self._tensors[name].reference) for name in integers
+        }
+        typed = [(self._tensors[it.name], it.dtype) for it in intake.specs]
+        features = (it for each in intake.examples.values() for it in each.values())
+        typed += [(it.parsed, it.spec.dtype) for it in features]
+        self.keys = {tensor: intake.keys_for(tensor, dtype) for tensor, dtype in typed}
+
+    def call(self, batch: int, size: int, positive: bool) -> Arrays:
+        intake = self._intake
+
+        def filled(spec: TensorSpec, shape: tuple[int, ...], tensor: Tensor) -> NDArray[Any]:
+            random = np.random.default_rng([self._seed, zlib.crc32(spec.name.encode())])
+            if keys := self.keys[tensor]:
+                return _drawn(keys, spec.dtype, shape, random)
+            return _values(spec, shape, self._rows.get(spec.name), size, positive, random)
+
+        def examples(features: Iterable[Feature], shape: tuple[int, ...]) -> NDArray[Any]:
+            count = math.prod(shape)
+            columns = {
+                it.spec.name: filled(it.spec, (count, *_shape(it.spec, 2, 2)), it.parsed)
+                for it in features
             }
-            yield arrays | _structure(declared, arrays, size)
+            rows = ({name: it[n, ...] for name, it in columns.items()} for n in range(count))
+            return np.array(list(map(serialised, rows)), object).reshape(shape)
+
+        arrays = {}
+        for spec in intake.specs:
+            shape = _shape(spec, batch, size)
+            if features := intake.examples.get(spec.name):
+                rows = (batch,) if spec.shape is None else shape
+                arrays[spec.name] = examples(features.values(), rows)
+            else:
+                arrays[spec.name] = filled(spec, shape, self._tensors[spec.name])
+        declared = intake.graph.meta.signature_def[intake.signature].inputs
+        return arrays | _structure(declared, arrays, size)
+
+
+def _drawn(keys: list[Any], dtype: str, shape: tuple[int, ...], random: Generator) -> NDArray[Any]:
+    """No key comes twice before each has come once."""
+    order = np.resize(random.permutation(len(keys)), math.prod(shape))
+    drawn = np.array([keys[n] for n in order], object).reshape(shape)
+    return drawn if dtype == "string" else drawn.astype(np.int64).astype(dtype)
 
 
 def _structure(declared: Mapping[str, Any], arrays: Arrays, size: int) -> dict[str, NDArray[Any]]:
@@ -97,13 +153,12 @@ def _values(
     table_rows: int | None,
     size: int,
     positive: bool,
-    seed: int,
+    random: Generator,
 ) -> NDArray[Any]:
-    random = np.random.default_rng([seed, zlib.crc32(spec.name.encode())])
     name = spec.name.lower()
     dtype = "float32" if spec.dtype == "bfloat16" else spec.dtype
     if dtype == "string":
-        return np.asarray(random.choice(_WORDS, shape))
+        return as_array(np.asarray(random.choice(_WORDS, shape)), dtype)
     values: Any
     if "mask" in name:
         values = _mask(shape)

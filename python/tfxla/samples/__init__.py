@@ -1,0 +1,1 @@
+"""Sample requests: one reader to a format, and one way to generate them."""

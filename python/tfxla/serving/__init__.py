@@ -1,0 +1,1 @@
+"""`tfxla.serve`: a model in Python, served by the Java library."""

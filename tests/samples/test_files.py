@@ -84,6 +84,7 @@ FORMS = {
     "plain.csv": table(),
     "excel.csv": "\ufeff" + table(quoting=csv.QUOTE_ALL) + ",,\r\n,,\r\n",
     "german.csv": table(";", lambda number: str(number).replace(".", ",")),
+    "headings.csv": table().replace("city,visits", "City,VISITS"),
     "stated.csv": "sep=|\n" + table("|"),
     "typed.csv": "\ncity, visits, price\nNA, 3.0, 1.02425E3\n"
     '"São Paulo, SP", 0, 0\n007, 9007199254740993, -.5',

@@ -2,8 +2,10 @@
 
 import itertools
 import math
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -18,6 +20,24 @@ from tfxla.samples.examples import serialised
 from tfxla.samples.intake import Intake
 from tfxla.samples.requests import UNNAMED, Request, Row
 from tfxla.samples.values import as_array
+
+
+def respelt(request: Request, intakes: Collection[Intake]) -> Request:
+    """A table's headings may be in another case than the inputs, if that leaves no doubt."""
+    known = {spec.name for it in intakes for spec in it.specs}
+    known |= {name for it in intakes for each in it.examples.values() for name in each}
+    names = request.names
+    wanted, offered = (Counter(map(str.casefold, each)) for each in (known, names))
+    spelling = {
+        it.casefold(): it for it in known if wanted[it.casefold()] == offered[it.casefold()] == 1
+    }
+    if not request.is_table or all(spelling.get(name.casefold(), name) == name for name in names):
+        return request
+    rows = [
+        replace(row, fields={spelling.get(k.casefold(), k): it for k, it in row.fields.items()})
+        for row in request.rows
+    ]
+    return replace(request, rows=rows)
 
 
 def misfit(request: Request, intake: Intake) -> str | None:

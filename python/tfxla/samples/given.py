@@ -12,7 +12,7 @@ from tfxla.jvm.driver import Arrays
 from tfxla.model import limits
 from tfxla.model.folder import WARM_UP_FILE, StrPath
 from tfxla.samples.files import read_requests
-from tfxla.samples.fitting import calls_of, misfit, unused_names
+from tfxla.samples.fitting import calls_of, misfit, respelt, unused_names
 from tfxla.samples.intake import Intake
 from tfxla.samples.requests import Request, RequestFile
 
@@ -53,7 +53,7 @@ def _add(given: Given, file: RequestFile, intakes: Collection[Intake], rows_per_
     feedable = [it for it in intakes if it.is_feedable]
     takers = [
         (request, [it for it in feedable if _is_for(request, it) and not misfit(request, it)])
-        for request in file.requests
+        for request in (respelt(each, feedable) for each in file.requests)
     ]
     # A request for another signature is no fault, unless the user's file has no other.
     is_useless = not given.is_default and not any(fitting for _, fitting in takers)

@@ -15,6 +15,7 @@ ROOTS = (
     "tensorflow.core.protobuf.tensor_bundle_pb2",
     "tensorflow.core.framework.kernel_def_pb2",
     "tensorflow.core.example.example_pb2",
+    "tensorflow.compiler.xla.xla_data_pb2",
 )
 # The fields of TensorFlow Serving's warm-up records that tfxla reads, by message and number.
 # A name that ends in * repeats. An Example is taken as its bytes.

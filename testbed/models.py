@@ -7,7 +7,9 @@ import os
 import platform
 import subprocess
 import sys
-from collections.abc import Callable
+import sysconfig
+from contextlib import contextmanager
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from functools import cache
@@ -22,6 +24,7 @@ from testbed.cache import CACHE, ROOT, cached, one_at_a_time, pip
 from testbed.exporters import export
 from tfxla.runtimes.releases import DEFAULT, NEWEST
 
+NEWEST_JAX = "0.10.2"
 _LARGE = "real"
 _BY_NEWEST = "keras3_layers"  # exported by the TensorFlow of the newest release, which is fetched
 _WITH_TEXT = "tokenising"
@@ -75,6 +78,31 @@ def _newest_tensorflow() -> Path:
     )
 
 
+def _newest_jax() -> Path:
+    wanted = (f"jax=={NEWEST_JAX}", f"jaxlib=={NEWEST_JAX}", "ml_dtypes==0.5.4")
+    return cached(f"jax-{NEWEST_JAX}", lambda it: pip("install", "--no-compile", "--target", it, *wanted))
+
+
+def run_jax(*arguments: str, newest: bool) -> str:
+    """Like `run_tensorflow`. The newest JAX exports only with the newest TensorFlow."""
+    if not newest:
+        return run_tensorflow(*arguments)
+    # -S puts this environment, which has what else they need, behind the two.
+    path = (_newest_jax(), _newest_tensorflow(), sysconfig.get_path("purelib"))
+    return run_tensorflow("-S", *arguments, packages=os.pathsep.join(map(str, path)))
+
+
+@contextmanager
+def reading_newest_jax(wanted: bool = True) -> Iterator[None]:
+    """tfxla's child for jaxlib takes this process's import path."""
+    added = [str(_newest_jax())] if wanted else []
+    sys.path[:0] = added
+    try:
+        yield
+    finally:
+        del sys.path[: len(added)]
+
+
 def exported(name: str, *, alone: bool = False, by: _Exporter = _in_a_new_python) -> Export:
     """The model that the exporter of this name writes. Treat its folder as read-only.
 
@@ -108,7 +136,7 @@ def export_for_the_tests() -> None:
         exported(name, by=in_a_fork)
 
 
-def run_tensorflow(*arguments: str, packages: Path | None = None) -> str:
+def run_tensorflow(*arguments: str, packages: Path | str | None = None) -> str:
     """Runs a Python that may import TensorFlow. Returns what it printed."""
     env = {**os.environ, **_TENSORFLOWS_SETTINGS}
     if packages:

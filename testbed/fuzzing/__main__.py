@@ -14,14 +14,15 @@ from pathlib import Path
 from testbed.fuzzing.cases import READ, READERS, REFUSED, run_cases
 from testbed.fuzzing.differential import long_run
 from testbed.fuzzing.differential.routes import NAMES
+from testbed.fuzzing.jax_programs import running as jax_programs
 from testbed.fuzzing.proofs import running
 from testbed.fuzzing.python_readers import MODELS
 from testbed.models import exported
 from tfxla import Runtime, TfxlaError
 
 _MOST_SECONDS, _MOST_BYTES = 30, 4e9
-_ANSWERS, _PROOFS = "answers", "proofs"
-_KINDS = (*READERS, _ANSWERS, _PROOFS)
+_ANSWERS, _PROOFS, _JAX = "answers", "proofs", "jax"
+_KINDS = (*READERS, _ANSWERS, _PROOFS, _JAX)
 
 parser = argparse.ArgumentParser(prog="./dev fuzz", description=__doc__)
 parser.add_argument("kind", nargs="*", help=f"any of {', '.join(_KINDS)} (default: all)")
@@ -43,6 +44,8 @@ answers.add_argument(
 answers.add_argument(
     "--most-routes", type=int, metavar="N", help="each model takes N of them, chosen at random"
 )
+text = f"for {_JAX}: how to export, by default in each way in turn"
+parser.add_argument("--style", action="append", choices=jax_programs.STYLES, help=text)
 args = parser.parse_args()
 if unknown := set(args.kind) - set(_KINDS):
     parser.error(f"there is no kind {', '.join(unknown)}")
@@ -87,6 +90,8 @@ def fuzz_answers() -> int:
 
 
 def fuzz(kind: str) -> int:
+    if kind == _JAX:
+        return jax_programs.run(numbers(), args.style or jax_programs.STYLES)
     if kind == _PROOFS:
         print(f"{_PROOFS}, from case {args.first}", flush=True)
         return running.run(numbers())

@@ -38,11 +38,6 @@ def strip_remedy(blockers: Iterable[Evidence]) -> str:
     ops = {blocker.op for blocker in blockers}
     if ops <= set(fact("has_plain_form")):
         return "Run again without --no-lower, so that ordinary ops replace these."
-    if "XlaCallModule" in ops:
-        return (
-            "XlaCallModule holds a program for XLA, as jax2tf and Keras on JAX write. Serve the "
-            "model where XLA works, or export a Keras model with KERAS_BACKEND=tensorflow."
-        )
     return "Serve the model where XLA works, or export it again without these ops."
 
 

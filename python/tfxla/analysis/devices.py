@@ -13,13 +13,20 @@ from tfxla.runtimes.gpu_builds import gpu_fact
 from tfxla.runtimes.tables import GPU, XLA_CPU, XLA_GPU, Tables
 
 
-def xla_findings(marks: list[ExplainedMark], reaches: list[Reach], tables: Tables) -> list[Finding]:
+def xla_findings(
+    marks: list[ExplainedMark],
+    reaches: list[Reach],
+    tables: Tables,
+    xla_only: list[Evidence],
+    remedy: str,
+) -> list[Finding]:
+    """`xla_only` is what a strip cannot replace, and `remedy` is for that."""
     where = "a GPU without XLA"
     if "fails" in gpu_fact(tables.release, "xla"):
         where += f", which is any GPU on TensorFlow Java {tables.release.line}"
-    if xla_only := [it for reach in reaches for it in blockers.strip_blockers(reach)]:
+    if xla_only:
         message = f"The model cannot be stripped of XLA, so it fails on {where}."
-        return found("needs_xla", WARNING, message, blockers.strip_remedy(xla_only), xla_only)
+        return found("needs_xla", WARNING, message, remedy, xla_only)
     by_path = {mark.path: mark for mark in marks if mark.compiles}
     lowerable = [it for reach in reaches for it in blockers.strip_blockers(reach, lowering=False)]
     or_off = "" if lowerable else ", or load it with XlaMode.OFF"

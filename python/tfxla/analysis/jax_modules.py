@@ -23,12 +23,12 @@ def why_too_new(node: NodeDef, tables: Tables) -> str | None:
     return None
 
 
+def texts_of(node: NodeDef, key: str) -> list[str]:
+    values = node.attr[key].list.s if key in node.attr else ()
+    return [value.decode(errors="replace") for value in values]
+
+
 def platforms(node: NodeDef) -> list[str]:
     """What the program was built for. Empty where it is not checked, or this is another op."""
-
-    def texts(key: str) -> list[str]:
-        values = node.attr[key].list.s if key in node.attr else ()
-        return [value.decode(errors="replace") for value in values]
-
-    checked = node.op == CALL_MODULE and "platform" not in texts("disabled_checks")
-    return texts("platforms") if checked else []
+    checked = node.op == CALL_MODULE and "platform" not in texts_of(node, "disabled_checks")
+    return texts_of(node, "platforms") if checked else []

@@ -47,7 +47,7 @@ def _jax_version(reaches: Sequence[Reach], tables: Tables) -> list[Finding]:
         "jax_version",
         ERROR,
         f"A jax2tf module is too new for TensorFlow Java {tables.release.version}.",
-        "Serve it on a newer release, or export it with an older JAX (0.4.35 suits 1.1.0).",
+        f"Strip it with tfxla-rewrite --target {tables.release.version}. To keep XLA, add --add.",
         _where(reaches, lambda site: jax_modules.why_too_new(site.node, tables)),
     )
 
@@ -68,7 +68,7 @@ def _jax_platform(reaches: Sequence[Reach]) -> Iterator[Finding]:
             "jax_platform",
             severity,
             f"A jax2tf module {message}.",
-            'Export it with native_serialization_platforms=("cpu", "cuda").',
+            "Strip it with tfxla-rewrite. To keep XLA, give that --add and --target.",
             _where(reaches, reason),
         )
 

@@ -48,6 +48,10 @@ _DATA_TYPES = _pool.FindEnumTypeByName("tensorflow.DataType")
 _FAMILIAR_NAMES = {"half": "float16", "float": "float32", "double": "float64"}
 
 
+def xla_message(name: str) -> Any:
+    return message_factory.GetMessageClass(_pool.FindMessageTypeByName(f"xla.{name}"))
+
+
 def new_saved_model() -> "SavedModel":
     return _message("SavedModel")()
 

@@ -1,6 +1,7 @@
 """Removes every request for XLA, and lowers what only XLA ran."""
 
 from collections import defaultdict
+from typing import TYPE_CHECKING
 
 from tfxla.analysis.answers import differing
 from tfxla.analysis.blockers import (
@@ -16,6 +17,7 @@ from tfxla.analysis.kernels import compiled_sites, without_kernel
 from tfxla.errors import TfxlaError
 from tfxla.graph.index import Graph, Site
 from tfxla.graph.marks import CLUSTER, OUR_PREFIXES, UNGUARDED, Mark, find_marks
+from tfxla.graph.reach import with_callees
 from tfxla.passes.compile.operations import Operation
 from tfxla.passes.control_flow import take_apart
 from tfxla.passes.edit import Edit, Outcome
@@ -23,9 +25,13 @@ from tfxla.passes.fetched_transposes import shield_fetched_transposes
 from tfxla.passes.lowering import is_pinned, lower
 from tfxla.passes.lowering.empty_results import shape_empty_results
 from tfxla.passes.lowering.lookups import read_then_gather
+from tfxla.passes.lowering.xla_only import is_translated
 from tfxla.runtimes.facts import fact
 from tfxla.runtimes.releases import DEFAULT
 from tfxla.runtimes.tables import CPU, tables_of
+
+if TYPE_CHECKING:
+    from tfxla.passes.stablehlo.replacing import Translation
 
 _REASONS = {
     "function": "Python copies it to every call of the function",
@@ -41,15 +47,27 @@ _ODD_INPUTS = {
 }
 
 
-def strip(graph: Graph, *, lowering: bool, accepted: bool = False) -> Outcome:
-    """Refuses to change the answer to an ordinary input, unless that is `accepted`."""
+def strip(
+    graph: Graph, *, lowering: bool, accepted: bool = False, adds_assets: bool = True
+) -> Outcome:
+    """Refuses to change the answer to an ordinary input, unless that is `accepted`.
+
+    With `adds_assets`, the large constants of a jax2tf module become variables.
+    """
     sites = graph.sites()
-    outcome = Outcome(warnings=_check_xla_only_ops(graph, sites, lowering))
+    _require_plain_forms(graph, sites, lowering)
+    outcome, translation = Outcome(), translation_of(graph) if lowering else None
+    if translation:
+        translation.require_whole()
     marks = find_marks(graph)
     # An earlier --no-lower left pinned what it could not lower.
     pinned = (site for site in sites if is_pinned(site) and CLUSTER not in site.node.attr)
     was_compiled = {site.place: site for site in (*compiled_sites(graph, marks), *pinned)}
-    was_compiled |= {site.place: site for site in sites if lowering and has_plain_form(site)}
+    was_compiled |= {
+        site.place: site
+        for site in sites
+        if lowering and has_plain_form(site) and not is_translated(site)
+    }
     reached = {s.place: s for reach in entry_points(graph) for s in reach.sites} if marks else {}
     released = [site for place, site in was_compiled.items() if place in reached]
     if otherwise := differing(released):
@@ -80,12 +98,34 @@ def strip(graph: Graph, *, lowering: bool, accepted: bool = False) -> Outcome:
     if marks and lowering:
         outcome.edits += read_then_gather(reached.values(), was_compiled)
         outcome.extend(shield_fetched_transposes(graph))
+    if translation:
+        outcome.extend(
+            translation.apply(as_variables=adds_assets and bool(graph.signature_names()))
+        )
+    registered = graph.meta.graph_def.library.registered_gradients
+    gradients = set(
+        with_callees(filter(None, (graph.functions.get(it.gradient_func) for it in registered)))
+    )
+    if left := [it for it in sites if needs_xla(it) and it.body not in gradients]:
+        outcome.warnings.append(
+            f"{len(left)} op(s) that no signature reaches still need XLA, such as "
+            f"{left[0].node.op} at {left[0].place}."
+        )
     if lost := without_kernel((s for s in released if not s.is_call), tables_of(DEFAULT), CPU):
         outcome.warnings.append(
             f"{lost[0].node.op} at {lost[0].place} has no CPU kernel{types_of(lost[0])}, so the "
             "result fails on a CPU. tfxla inspect lists all such ops."
         )
     return outcome
+
+
+def translation_of(graph: Graph) -> "Translation | None":
+    """Of its jax2tf modules and older XLA ops, if it has any."""
+    if not any(map(is_translated, graph.sites())):
+        return None
+    from tfxla.passes.stablehlo.replacing import translate  # it needs NumPy, unlike other strips
+
+    return translate(graph)
 
 
 def _is_tfxlas(mark: Mark) -> bool:
@@ -114,13 +154,10 @@ def _odd_input(site: Site) -> str | None:
     return odd if odd != "NaN" or "float" in (main_type(site) or "") else None
 
 
-def _check_xla_only_ops(graph: Graph, sites: list[Site], lowering: bool) -> list[str]:
-    """Refuses if a signature needs one. Returns a warning if only unused functions do."""
-    anywhere = [
-        site for site in sites if needs_xla(site) and not (lowering and has_plain_form(site))
-    ]
-    if not anywhere:
-        return []
+def _require_plain_forms(graph: Graph, sites: list[Site], lowering: bool) -> None:
+    """Refuses if a signature needs an op that only XLA runs."""
+    if all(lowering and has_plain_form(site) for site in sites if needs_xla(site)):
+        return
     blockers = {
         b.place: b
         for reach in entry_points(graph)
@@ -132,8 +169,3 @@ def _check_xla_only_ops(graph: Graph, sites: list[Site], lowering: bool) -> list
             strip_remedy(blockers.values()),
             map(str, blockers.values()),
         )
-    first = anywhere[0]
-    return [
-        f"{len(anywhere)} op(s) that no signature reaches still need XLA, such as "
-        f"{first.node.op} at {first.place}."
-    ]

@@ -19,6 +19,8 @@ class Release:
     """The platforms that natives were published for, as Maven's classifiers name them."""
     jax_convention: int = 0
     """The newest calling convention of XlaCallModule that it knows."""
+    stablehlo: str | None = None
+    """A version of StableHLO that it reads, with all before it."""
     thunk_switch: bool = False
     """Whether a flag chooses between XLA's thunk runtime for CPUs and the one before it."""
 
@@ -41,11 +43,9 @@ _0X = (*_LINUX, _INTEL_MAC, _WINDOWS, f"{_WINDOWS}-gpu")
 RELEASES = (
     Release("0.4.0", "2.7", "1.5.6", _0X),
     Release("0.5.0", "2.10", "1.5.8", _0X),
-    Release("1.0.0", "2.16", "1.5.10", (*_LINUX, *_ARM, _INTEL_MAC, _WINDOWS), jax_convention=9),
-    Release(
-        "1.1.0", "2.18", "1.5.11", (*_LINUX, *_ARM, _WINDOWS), jax_convention=9, thunk_switch=True
-    ),
-    Release("1.2.0", "2.21", "1.5.12", (*_LINUX, *_ARM), jax_convention=10),
+    Release("1.0.0", "2.16", "1.5.10", (*_LINUX, *_ARM, _INTEL_MAC, _WINDOWS), 9, "0.17.0"),
+    Release("1.1.0", "2.18", "1.5.11", (*_LINUX, *_ARM, _WINDOWS), 9, "1.7.3", thunk_switch=True),
+    Release("1.2.0", "2.21", "1.5.12", (*_LINUX, *_ARM), 10, "1.13.0"),
 )
 NEWEST = RELEASES[-1]
 """It knows the most ops, so it says what a graph means."""

@@ -1,5 +1,6 @@
 """Reads TFRecord files: of tf.Example, or of the requests that TensorFlow Serving warms up with."""
 
+import math
 import struct
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,20 +12,14 @@ from google.protobuf.message import DecodeError
 from numpy.typing import NDArray
 
 from tfxla.errors import TfxlaError
-from tfxla.graph.shapes import from_proto
+from tfxla.graph.tensors import unpacked
 from tfxla.model import limits
-from tfxla.model.schema import Example, PredictionLog, TensorProto, dtype_name
+from tfxla.model.schema import Example, PredictionLog, TensorProto
 from tfxla.samples.examples import fields_of
 from tfxla.samples.requests import UNNAMED, Request, RequestFile, Row
 
 HEADER_BYTES = 12
 _WRITE_AGAIN = "Copy or write the file again."
-_LISTED_IN = {
-    **{"float32": "float_val", "float64": "double_val", "int64": "int64_val", "bool": "bool_val"},
-    **dict.fromkeys(("float16", "bfloat16"), "half_val"),
-    **dict.fromkeys(("int32", "uint8", "uint16"), "int_val"),
-    "string": "string_val",
-}
 
 
 def starts_a_record(start: bytes) -> bool:
@@ -108,22 +103,8 @@ def _logged_request(record: bytes, place: str, *, is_expected: bool) -> Request 
 
 
 def _array(tensor: TensorProto, place: str) -> NDArray[Any]:
-    dtype, shape = dtype_name(tensor.dtype), from_proto(tensor.tensor_shape)
-    if dtype not in _LISTED_IN or shape is None or min(shape, default=0) < 0:
-        raise TfxlaError(f"{place} has no type and shape that Java can feed.", _WRITE_AGAIN)
-    if np.prod(shape, dtype=float) > limits.REQUEST_BYTES // 8:
+    if math.prod(dim.size for dim in tensor.tensor_shape.dim) > limits.REQUEST_BYTES // 8:
         raise _too_large(place)
-    stored = "uint16" if dtype.endswith("float16") else object if dtype == "string" else dtype
-    try:
-        if tensor.tensor_content:
-            values = np.frombuffer(tensor.tensor_content, stored)
-        else:  # the last value fills the shape
-            listed = list(getattr(tensor, _LISTED_IN[dtype])) or [b"" if dtype == "string" else 0]
-            positions = np.arange(np.prod(shape, dtype=int)).clip(max=len(listed) - 1)
-            values = np.array(listed, stored)[positions]
-        values = values.reshape(shape)
-    except (ValueError, OverflowError) as error:
-        raise TfxlaError(f"The values of {place} do not fit its shape.", _WRITE_AGAIN) from error
-    if dtype == "bfloat16":
-        return (values.astype(np.uint32) << 16).view(np.float32)
-    return values.view(np.float16) if dtype == "float16" else values
+    if (array := unpacked(tensor)) is None:
+        raise TfxlaError(f"The type, shape and values of {place} do not fit.", _WRITE_AGAIN)
+    return array

@@ -1,6 +1,7 @@
 """Makes arrays of a signature's types from what users write: lists, numbers, text and arrays."""
 
 import numbers
+import sys
 from typing import Any
 
 import numpy as np
@@ -34,6 +35,10 @@ def _of_objects(value: Any) -> NDArray[Any]:
 
 
 def _strings(array: NDArray[Any]) -> NDArray[Any]:
+    if array.dtype.kind == "U" and array.itemsize:  # as a damaged file may have it
+        points = np.ascontiguousarray(array).view(f"{array.dtype.byteorder}u4")
+        if points.max(initial=0) > sys.maxunicode:
+            raise ValueError("holds a character that Unicode lacks")
     encoded = np.empty(array.size, object)
     for position, item in enumerate(array.ravel().tolist()):
         if not isinstance(item, str | bytes):

@@ -247,6 +247,6 @@ def test_bundle_holds_dumps_and_nothing_private(cli, tmp_path):
 def test_bad_input_is_refused(cli, tmp_path):
     folder = exported("plain").folder
     wrong = inputs_option(tmp_path / "wrong.npz", y=np.ones(1))
-    assert "does not fit" in cli("tfxla", "explain", folder, *wrong, status=1).err
+    assert "The file lacks x" in cli("tfxla", "explain", folder, *wrong, status=1).err
     assert "no signature" in cli("tfxla", "explain", folder, "--signature", "x", status=1).err
     cli("tfxla", "explain", folder, "--time-limit", "0", status=2)

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 from support.jvms import observe
-from support.models import Copy, snapshot
+from support.models import intake_of, Copy, snapshot
 from support.tuning import AMPLE_BUDGET, rig, set_clock, try_only
 from testbed import driving
 from testbed.models import exported
@@ -131,7 +131,7 @@ def test_batch_gets_buckets_and_a_candidate_runs_by_its_plan_or_is_dropped(
     set_clock(monkeypatch)
     with ExitStack() as children:
         variants = variants_of("plain", tmp_path)
-        runner = CandidateRunner(variants, Runtime(), hardware, graph, "serving_default", children)
+        runner = CandidateRunner(variants, Runtime(), hardware, intake_of(exported("plain").folder), children)
         baseline = learn_baseline(runner, [[{"x": x}, {"x": x[:1]}, {"x": x[:0]}]], [], 600)
         runner, workload = baseline.runner, baseline.runner.workload
         assert not baseline.no_buckets

@@ -25,6 +25,7 @@ from tfxla.graph.signatures import declared_specs, tensors_of
 from tfxla.model.folder import StrPath, opened
 from tfxla.passes import add
 from tfxla.passes.cures import opportunities
+from tfxla.passes.strip import translation_of
 from tfxla.passes.target import retarget
 from tfxla.runtimes.facts import custom_ops
 from tfxla.runtimes.gpu_builds import needs_libdevice
@@ -52,6 +53,9 @@ def _inspect_graph(graph: Graph, tables: Tables, is_bare: bool) -> GraphReport:
     all_marks = find_marks(graph)
     marks = explain_marks(all_marks, reaches)
     xla_only = [blocker for reach in reaches for blocker in blockers.strip_blockers(reach)]
+    remedy = blockers.strip_remedy(xla_only)
+    if not xla_only and (translation := translation_of(graph)):
+        xla_only, remedy = translation.refusals, translation.remedy
     releases = add.releases_for(graph)
     repeats = aliases(graph)
     signatures = tuple(
@@ -64,7 +68,7 @@ def _inspect_graph(graph: Graph, tables: Tables, is_bare: bool) -> GraphReport:
     cpu_summary, gpu_summary = _summarise(no_cpu), _summarise(no_gpu)
     compiled = compiled_sites(graph, all_marks)
     findings = [
-        *xla_findings(marks, reaches, tables),
+        *xla_findings(marks, reaches, tables, xla_only, remedy),
         *failing_compilations(reaches, tables),
         *kernel_findings(no_cpu, tables),
         *find_traps(graph, reaches, tables),

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from tfxla.analysis.compatibility import oldest_release
 from tfxla.analysis.defects import naming_defects
+from tfxla.analysis.jax_modules import CALL_MODULE
 from tfxla.commands.rewrite import comparing
 from tfxla.commands.rewrite.report import RewriteReport
 from tfxla.commands.verify.settings import Verification
@@ -27,7 +28,7 @@ from tfxla.passes.strip import strip
 from tfxla.passes.target import retarget
 from tfxla.running.evaluator import JavaEvaluator
 from tfxla.runtimes.releases import DEFAULT_VERSION, release_of
-from tfxla.runtimes.tables import tables_of
+from tfxla.runtimes.tables import Tables, tables_of
 
 
 def rewrite(
@@ -66,6 +67,8 @@ def rewrite(
         graphs = [Graph(meta) for meta in saved.meta_graphs]
         if add:
             outcome = _add(_choose(graphs, signatures, functions), target, cures, runtime)
+            if target:
+                outcome.extend(_merge(_refit(graph, tables) for graph in graphs))
         else:
             outcome = _merge(
                 strip(it, lowering=lower, accepted=accept_differences) for it in graphs
@@ -147,6 +150,14 @@ def _add(
             add_xla(chosen, releases_for(graph, release), partial(cure, graph, cures, evaluate))
             for graph, chosen in choices.items()
         )
+
+
+def _refit(graph: Graph, tables: Tables) -> Outcome:
+    if all(site.node.op != CALL_MODULE for site in graph.sites()):
+        return Outcome()
+    from tfxla.passes.stablehlo.refitting import refit_modules  # slow to import
+
+    return refit_modules(graph, tables)
 
 
 def _choose(

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from tfxla.analysis.blockers import needs_xla
 from tfxla.analysis.defects import naming_defects
 from tfxla.analysis.kernels import compiled_for
 from tfxla.analysis.state import leaves_state
@@ -346,7 +347,10 @@ class _Run:
 
 
 def _compiles(graph: Graph, signature: str) -> bool:
-    return signature in graph.signature_names() and bool(compiled_for(graph, signature))
+    return signature in graph.signature_names() and bool(
+        compiled_for(graph, signature)
+        or any(map(needs_xla, Reach.of_signature(graph, signature).sites))
+    )
 
 
 def _random_ops(graph: Graph, signature: str) -> set[str]:

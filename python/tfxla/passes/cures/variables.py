@@ -28,6 +28,10 @@ def find(graph: Graph, region: Sequence[Site]) -> list[Opportunity]:
 
 
 def apply(graph: Graph, region: Sequence[Site], _: Evaluator) -> Outcome:
+    return move_out(graph, region)
+
+
+def move_out(graph: Graph, region: Sequence[Site]) -> Outcome:
     capturing, store, objects = Capturing(graph), Store(graph), PythonObjects(graph)
     edits = []
     for site in _movable(graph, region, capturing):

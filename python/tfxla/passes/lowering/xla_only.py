@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
+from tfxla.analysis.blockers import has_plain_form
 from tfxla.graph import attrs
 from tfxla.graph.index import Site
 from tfxla.graph.nodes import make_identity_n
@@ -26,9 +27,14 @@ def without_shortcut(site: Site) -> Lowering | None:
     return Lowering("plain_ops", change, "without XLA, that op is the faster", apply)
 
 
+def is_translated(site: Site) -> bool:
+    """Whether `passes/stablehlo` replaces it. The ops here need no shapes, which that pass does."""
+    return has_plain_form(site) and site.node.op not in _FORMS
+
+
 def to_plain_ops(site: Site) -> Lowering | None:
     op = site.node.op
-    if op not in fact("has_plain_form") or site.is_call:
+    if op not in _FORMS or site.is_call:
         return None
     change = f"replaced the {op} with ordinary ops"
     return Lowering("plain_ops", change, "only XLA runs it", partial(_FORMS[op], site))

@@ -25,8 +25,8 @@ enum ModelAdvice {
           + " visible, or with use_cudnn=False."),
   NEWER_JAX(
       "Cannot deserialize computation|XlaCallModuleOp with version \\d+ is not supported",
-      "The jax2tf module is too new for this TensorFlow Java. Use a newer release, or export it"
-          + " with an older JAX. tfxla inspect names a release that runs it."),
+      "The jax2tf module is too new for this TensorFlow Java. Strip it with tfxla-rewrite,"
+          + " or use a newer release. tfxla inspect names one that runs it."),
   VARIABLE_ELSEWHERE(
       "Trying to access resource .* located in device",
       "Compiled code uses a variable that is on another device, as int32 ones are on a GPU. Make"

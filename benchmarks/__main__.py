@@ -6,6 +6,7 @@ import os
 from benchmarks import (
     callers,
     cures,
+    jax_models,
     modes,
     narrow,
     release,
@@ -25,6 +26,7 @@ _SUITES = {
     "rivals": rivals,
     "release": release,
     "release-serving": release_serving,
+    "jax": jax_models,
     "narrow": narrow,
     "scale": scale,
     "spark": spark,

@@ -8,9 +8,9 @@ import platform
 import subprocess
 import sys
 import sysconfig
-from contextlib import contextmanager
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import version
@@ -80,7 +80,9 @@ def _newest_tensorflow() -> Path:
 
 def _newest_jax() -> Path:
     wanted = (f"jax=={NEWEST_JAX}", f"jaxlib=={NEWEST_JAX}", "ml_dtypes==0.5.4")
-    return cached(f"jax-{NEWEST_JAX}", lambda it: pip("install", "--no-compile", "--target", it, *wanted))
+    return cached(
+        f"jax-{NEWEST_JAX}", lambda it: pip("install", "--no-compile", "--target", it, *wanted)
+    )
 
 
 def run_jax(*arguments: str, newest: bool) -> str:

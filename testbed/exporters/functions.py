@@ -130,12 +130,17 @@ def resaved(folder: Path) -> None:
         first.with_name(name).rename(folder.with_name(name))
 
 
+def _eigenvalues(x: Any, name: str | None = None) -> Any:
+    return xla.gen_xla_ops.xla_self_adjoint_eig(x, True, 15, 1e-6, name=name).w
+
+
 def xla_only(folder: Path) -> None:
     module = _module()
 
     @tf.function(jit_compile=True)
     def product(x: Any) -> Any:
-        return xla.sort(x @ module.weights, name="product")
+        y = x @ module.weights
+        return _eigenvalues(y @ tf.transpose(y), name="product")
 
     save(module, folder, signature(lambda x: {"y": product(x)}, x=[2, 4]), _X)
 
@@ -143,7 +148,7 @@ def xla_only(folder: Path) -> None:
 def xla_only_unused(folder: Path) -> None:
     module = _module()
     module.unused = tf.function(
-        lambda x: xla.sort(x),
+        lambda x: _eigenvalues(x),
         jit_compile=True,
         input_signature=[tf.TensorSpec([4, 4])],
     )

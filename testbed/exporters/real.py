@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow as tf
 import tf_keras
 
-from testbed.exporters.saving import save_reference, signature
+from testbed.exporters.saving import normal, save_jax, save_reference, signature
 
 _QUESTION = "why is the sky blue"
 _PASSAGES = (
@@ -22,7 +22,6 @@ _PASSAGES = (
 
 def wav2vec2(folder: Path) -> None:
     """facebook/wav2vec2-base-960h, with its vocabulary beside the graph."""
-    from huggingface_hub import hf_hub_download
     from transformers import TFWav2Vec2ForCTC
 
     name = "facebook/wav2vec2-base-960h"
@@ -33,6 +32,12 @@ def wav2vec2(folder: Path) -> None:
         lambda input_values: {"logits": model(input_values).logits},
         tf.TensorSpec([None, None], tf.float32, "input_values"),
     )
+    _add_vocabulary(name, folder)
+
+
+def _add_vocabulary(name: str, folder: Path) -> None:
+    from huggingface_hub import hf_hub_download
+
     (folder / "assets.extra").mkdir()
     vocabulary = Path(hf_hub_download(name, "vocab.json")).read_bytes()
     (folder / "assets.extra" / "vocab.json").write_bytes(vocabulary)
@@ -180,3 +185,55 @@ def _as_if_trained(model: Any) -> None:
 
 def _save(model: Any, folder: Path, serve: Any, *inputs: Any) -> None:
     tf.saved_model.save(model, str(folder), signatures=tf.function(serve, input_signature=inputs))
+
+
+def flax_wav2vec2(folder: Path) -> None:
+    """facebook/wav2vec2-base-960h in Flax, for any number of clips of any length from 25 ms."""
+    import jax
+    from transformers import AutoConfig
+
+    from testbed.exporters._wav2vec2_base import Wav2Vec2Base, published_weights
+
+    name, audio = "facebook/wav2vec2-base-960h", normal(1, 16_000)
+    model = Wav2Vec2Base(AutoConfig.from_pretrained(name))
+    weights = published_weights(name, jax.eval_shape(model.init, jax.random.PRNGKey(0), audio))
+    save_jax(
+        lambda w, x: {"logits": model.apply(w, x)},
+        weights,
+        folder,
+        {"input_values": audio},
+        ["b, t"],
+        polymorphic_constraints=["t >= 400"],  # or JAX takes minutes to work the sizes out
+    )
+    _add_vocabulary(name, folder)
+
+
+def vit(folder: Path) -> None:
+    """google/vit-base-patch16-224."""
+    from transformers import TFViTForImageClassification
+
+    model = TFViTForImageClassification.from_pretrained("google/vit-base-patch16-224")
+    images = tf.TensorSpec([None, 3, 224, 224], tf.float32, "pixel_values")
+    _save(model, folder, lambda pixel_values: {"logits": model(pixel_values).logits}, images)
+
+
+def flax_vit(folder: Path) -> None:
+    """google/vit-base-patch16-224 in Flax."""
+    from transformers import FlaxViTForImageClassification
+
+    model = FlaxViTForImageClassification.from_pretrained("google/vit-base-patch16-224")
+    inputs = {"pixel_values": normal(1, 3, 224, 224)}
+    save_jax(
+        lambda w, x: {"logits": model(x, params=w).logits}, model.params, folder, inputs, ["b, ..."]
+    )
+
+
+def flax_mobile_v2(folder: Path) -> None:
+    """Of MobileNetV2's size, with random weights."""
+    from testbed.exporters import flax_models
+
+    stages = [(1, 16, 1, 1), (6, 24, 2, 2), (6, 32, 3, 2), (6, 64, 4, 2), (6, 96, 3, 1)]
+    stages += [(6, 160, 3, 2), (6, 320, 1, 1)]
+    blocks = tuple((e, w, 1 if n else s) for e, w, count, s in stages for n in range(count))
+    inputs = {"image": normal(1, 224, 224, 3)}
+    flax_models._save(flax_models._Mobile(blocks, 1000), folder, inputs, ["b, ..."])

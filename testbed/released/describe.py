@@ -33,10 +33,11 @@ def usage(command, parser):
     positions = [action for action in parser._actions if not action.option_strings]
     required = [action for action in parser._actions if action.required]
     flags = sorted(flag for action in required for flag in action.option_strings)
-    yield f"{command} needs only {len(set(required) & set(positions))} arguments and {flags}"
+    for count in range(len(set(required) & set(positions)), len(positions) + 1):
+        yield f"{command} needs only {count} arguments and {flags}"
     for action in parser._actions:
         for flag in action.option_strings or [f"argument {positions.index(action) + 1}"]:
-            values = 1 if action.nargs is None else action.nargs
+            values = 1 if action.nargs in (None, "?") else action.nargs
             yield f"{command} {flag} takes {values} values"
             yield from (f"{command} {flag} accepts {choice}" for choice in action.choices or ())
             if isinstance(action, argparse._AppendAction):

@@ -17,7 +17,7 @@ from support.jvms import observe
 from support.manual import examples
 from support.models import editing, nodes
 from testbed import speech
-from testbed.models import exported
+from testbed.models import exported, run_tensorflow
 from testbed.spark import Spark
 from tfxla import inspect, rewrite
 from tfxla.jvm.classpath import classpath, resolve
@@ -56,10 +56,12 @@ def test_djl_compiles_by_the_config_alone(jvms, models, tmp_path):
         assert bool(list(tmp_path.glob(f"{mode}/*cluster*"))) == (mode == "AUTO")
 
 
-def on_onnx_runtime(file, images):
+def on_onnx_runtime(file, inputs):
     environment = java("ai.onnxruntime.OrtEnvironment").getEnvironment()
-    tensor = java("ai.onnxruntime.OnnxTensor").createTensor(environment, jpype.JArray.of(images))
-    result = environment.createSession(str(file)).run(java("java.util.Map").of("images", tensor))
+    fed, tensor = java("java.util.HashMap")(), java("ai.onnxruntime.OnnxTensor")
+    for name, array in inputs.items():
+        fed.put(name, tensor.createTensor(environment, jpype.JArray.of(array)))
+    result = environment.createSession(str(file)).run(fed)
     return np.array(result.get(0).getValue())
 
 
@@ -72,9 +74,19 @@ def test_tf2onnx_converts_a_stripped_convnext(jvms, tmp_path):
     images = np.random.default_rng(0).uniform(0, 255, (1, 224, 224, 3)).astype(np.float32)
     jars = resolve("ONNX Runtime", ONNX_RUNTIME)
     with JavaProcess(jars) as process:
-        features = process.call(on_onnx_runtime, tmp_path / "convnext.onnx", images)
+        features = process.call(on_onnx_runtime, tmp_path / "convnext.onnx", {"images": images})
     expected = jvms.cpu().call(observe, folder, {"images": images}).outputs["features"]
     np.testing.assert_allclose(features, expected, atol=1e-3)
+
+
+@pytest.mark.hosts
+@pytest.mark.parametrize("name", ["flax_mobile", "flax_encoder"])
+def test_tf2onnx_converts_a_stripped_jax_model(models, tmp_path, name):
+    model, file = models(name), tmp_path / "model.onnx"
+    rewrite(model.folder)
+    run_tensorflow("-m", "tf2onnx.convert", "--saved-model", model.folder, "--output", file)
+    with JavaProcess(resolve("ONNX Runtime", ONNX_RUNTIME)) as process:
+        model.check({"y": process.call(on_onnx_runtime, file, model.inputs)})
 
 
 @pytest.mark.hosts

@@ -84,3 +84,20 @@ def test_transcribes_on_the_oldest_release(jvms, folder, clip):
     assert not graph.findings
     assert not graph.no_cpu_kernel
     assert [(kernel.op, kernel.dtype) for kernel in graph.no_gpu_kernel] == [("Const", "string")]
+
+
+@pytest.mark.long
+def test_the_flax_model_transcribes_without_xla_where_its_export_fails(jvms, tmp_path):
+    source, stripped = exported("flax_wav2vec2").folder, tmp_path / "stripped"
+    run("tfxla-rewrite", source, "--target", "0.4.0", "-o", stripped)
+    with skipping_where_unavailable():
+        clips = [{"input_values": speech.clip(it)[0]} for it in speech.CLIPS]
+    # With XLA, the export runs JAX's own program.
+    heard = [jvms.cpu().call(observe, source, it).outputs["logits"] for it in clips]
+    words = [speech.decode(it, source) for it in heard]
+    assert "he was not an ill disposed young man" in words
+    for java in (jvms.cpu("0.4.0"), jvms.stand_in_gpu()):
+        with pytest.raises(TfxlaError, match=r"XlaCallModule|registered compiler"):
+            java.call(observe, source, clips[0])
+        for each in zip(clips, words, strict=True):
+            assert_transcribes(java, stripped, each)

@@ -54,7 +54,7 @@ def test_mode_decides_compilation_and_leaves_no_trace_on_disk(loadable, name, mo
         ("grouped_3d", "is grouped. Run tfxla-rewrite"),
         ("half_mean", "float16.*Run tfxla-rewrite"),
         ("xla_forms", "(is dilated|has a scalar update).*Run tfxla-rewrite"),
-        ("xla_only", r"cannot run without XLA.*product \(XlaSort\)"),
+        ("xla_only", r"cannot run without XLA.*product \(XlaSelfAdjointEig\)"),
     ],
 )
 def test_off_says_where_it_is_not_enough(loadable, name, expected):

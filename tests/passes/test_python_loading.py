@@ -37,6 +37,7 @@ def test_python_loads_the_results_and_compiles_only_where_asked(
 ):
     reuse_children(monkeypatch, jvms)
     plain = [models(name) for name in ("speech", "marked_everywhere", "keras3", "convolutions")]
+    plain += map(models, ("flax_recurrent", "flax_captured", "flax_mobile_older"))
     for model in plain:
         rewrite(model.folder, target="0.4.0", accept_differences=True, verify=False)
     compiled = []

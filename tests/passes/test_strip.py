@@ -110,8 +110,8 @@ def test_fingerprint_is_not_left_stale(models, tmp_path):
 @pytest.mark.parametrize(
     ("name", "expected"),
     [
-        ("xla_only", r"XlaSort .*signature serving_default > .* > product"),
-        ("jax_module", "XlaCallModule"),
+        ("xla_only", r"XlaSelfAdjointEig .*signature serving_default > .* > product"),
+        ("jax_linear_algebra", r"(?s)XlaCallModule.*(lapack_spotrf|cholesky).*whiten"),
     ],
 )
 def test_op_that_only_xla_runs_is_refused_with_the_way_to_it(models, name, expected):
@@ -125,7 +125,7 @@ def test_op_that_only_xla_runs_is_refused_with_the_way_to_it(models, name, expec
 def test_such_an_op_outside_the_signatures_is_a_warning(models):
     report = rewrite(models("xla_only_unused").folder)
     assert report.changed
-    assert "XlaSort" in report.warnings[0]
+    assert "XlaSelfAdjointEig" in report.warnings[0]
 
 
 @pytest.mark.parametrize("name", ["speech", "depthwise"])

@@ -50,11 +50,16 @@ class Input:
     def array(self, sizes: dict[str, int], random: np.random.Generator) -> Any:
         shape = [it if isinstance(it, int) else sizes[it] + (it == "e") for it in self.shape]
         if self.values == "distinct":
-            return (random.permutation(int(np.prod(shape))).reshape(shape) - 2).astype(self.fed_type)
+            return (random.permutation(int(np.prod(shape))).reshape(shape) - 2).astype(
+                self.fed_type
+            )
         if self.values == "index":
             usual, odd = random.integers(-2, 7, shape), (2**31 - 1, -(2**31), 1000)
         elif "int" in self.dtype:
-            usual, odd = random.integers(-5, 9, shape), (2**31 - 1, -(2**31), -1, 0, 127, -128, 32, 64)
+            usual, odd = (
+                random.integers(-5, 9, shape),
+                (2**31 - 1, -(2**31), -1, 0, 127, -128, 32, 64),
+            )
         else:
             usual, odd = random.integers(-12, 13, shape) / 4, _ODD_FLOATS
         is_odd = random.random(shape) < {"plain": 0, "index": 0.05, "odd": 0.2}[self.values]
@@ -93,7 +98,9 @@ class Draw:
     def input(self, shape: Sequence[Axis], dtype: str, values: str = "plain") -> None:
         filled = [n for n, size in enumerate(shape) if size not in (0, "e")]
         repeats = filled and values != "distinct" and self.chance(0.15)
-        self.inputs.append(Input(list(shape), dtype, values, self.one(*filled) if repeats else None))
+        self.inputs.append(
+            Input(list(shape), dtype, values, self.one(*filled) if repeats else None)
+        )
 
     def calls(self) -> list[list[Any]]:
         random = np.random.default_rng(self.between(0, 2**32))

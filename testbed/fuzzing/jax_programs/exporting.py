@@ -1,4 +1,4 @@
-"""Exports numbered programs as the signatures of one model, with what JAX answers.
+"""Exports numbered programs as the signatures of models, with what JAX answers.
 
 Usage: python -m testbed.fuzzing.jax_programs.exporting FOLDER STYLE NUMBER...
 """
@@ -18,7 +18,7 @@ from jax import numpy as jnp
 from jax.experimental import jax2tf
 
 from testbed.fuzzing.jax_programs.drawing import Draw
-from testbed.fuzzing.jax_programs.families import FAMILIES
+from testbed.fuzzing.jax_programs.families import FAMILIES, WITH_XLA_OPS
 
 # What JAX raises for a program that is not valid, or that it cannot export with free axes.
 _INVALID = (TypeError, ValueError, IndexError, NotImplementedError, ArithmeticError, AssertionError)
@@ -36,11 +36,19 @@ def _fetchable(value: Any) -> Any:
     return value
 
 
+def _needs_xla(function: Any) -> bool:
+    graph = function.graph.as_graph_def()
+    nodes = (*graph.node, *(node for it in graph.library.function for node in it.node_def))
+    return any(node.op.startswith("Xla") for node in nodes)
+
+
 def _attempt(family: Any, random: Random, style: str) -> tuple[Any, dict[str, Any]]:
     draw = Draw(random, has_free_axes=random.random() < 0.5)
     function = family(draw)
     dtypes = [it.dtype for it in draw.inputs]
-    jax.config.update("jax_enable_x64", random.random() < 0.1 or any(it.endswith("t64") for it in dtypes))
+    jax.config.update(
+        "jax_enable_x64", random.random() < 0.1 or any(it.endswith("t64") for it in dtypes)
+    )
 
     def program(*fed: Any) -> dict[str, Any]:
         results = function(*(it.prepared(x) for it, x in zip(draw.inputs, fed, strict=True)))
@@ -51,11 +59,15 @@ def _attempt(family: Any, random: Random, style: str) -> tuple[Any, dict[str, An
     shapes = [it.declared for it in draw.inputs]
     converted = jax2tf.convert(program, polymorphic_shapes=shapes, with_gradient=False, **options)
     specs = [
-        tf.TensorSpec([None if isinstance(size, str) else size for size in it.shape], it.fed_type, f"x{n}")
+        tf.TensorSpec(
+            [None if isinstance(size, str) else size for size in it.shape], it.fed_type, f"x{n}"
+        )
         for n, it in enumerate(draw.inputs)
     ]
     traced = tf.function(converted, autograph=False, jit_compile=random.random() < 0.5)
     signature = traced.get_concrete_function(*specs)
+    if style == "older" and not _needs_xla(signature):
+        raise ValueError("it has only TensorFlow's ops, which answer in their own way")
     compiled = jax.jit(program)
     calls = [
         ({f"x{n}": it for n, it in enumerate(call)}, jax.tree.map(np.asarray, compiled(*call)))
@@ -63,14 +75,18 @@ def _attempt(family: Any, random: Random, style: str) -> tuple[Any, dict[str, An
     ]
     inputs = ", ".join(f"{it.dtype}[{it.declared}]" for it in draw.inputs)
     name = getattr(getattr(function, "func", function), "__name__", "")
-    return signature, {"about": f"{family.__name__} {name} of {inputs}", "calls": calls, "dtypes": set(dtypes)}
+    return signature, {
+        "about": f"{family.__name__} {name} of {inputs}",
+        "calls": calls,
+        "dtypes": set(dtypes),
+    }
 
 
 def export(folder: Path, style: str, numbers: list[int]) -> None:
     signatures, expected = {}, {}
     for number in numbers:
         random = Random(number)
-        family = random.choice(FAMILIES)
+        family = random.choice(WITH_XLA_OPS if style == "older" else FAMILIES)
         for tries in itertools.count():
             try:
                 signatures[f"case{number}"], expected[number] = _attempt(family, random, style)
@@ -84,4 +100,7 @@ def export(folder: Path, style: str, numbers: list[int]) -> None:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    export(Path(sys.argv[1]), sys.argv[2], list(map(int, sys.argv[3:])))
+    wanted = list(map(int, sys.argv[3:]))
+    # A Session optimises all functions for each signature, so a model holds only a few.
+    for start in range(0, len(wanted), 5):
+        export(Path(sys.argv[1], str(wanted[start])), sys.argv[2], wanted[start : start + 5])

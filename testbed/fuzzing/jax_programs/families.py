@@ -38,7 +38,11 @@ def binary(draw: Draw) -> Any:
     for _ in range(2):
         draw.input([1 if draw.chance(0.3) else size for size in shape], dtype, "odd")
     own = _OF_TWO_INTEGERS if "int" in dtype else (lax.pow, lax.atan2, jnp.copysign)
-    function = draw.one(jnp.logical_xor, jnp.maximum, lax.lt) if dtype == "bool" else draw.one(*_OF_TWO, *own)
+    function = (
+        draw.one(jnp.logical_xor, jnp.maximum, lax.lt)
+        if dtype == "bool"
+        else draw.one(*_OF_TWO, *own)
+    )
     if draw.chance(0.15):
         return lambda a, b: (jnp.where(a > b, a, b), jnp.clip(a, b, jnp.ones_like(b)))
     return lambda a, b: function(*jnp.broadcast_arrays(a, b))
@@ -50,8 +54,14 @@ def conversion(draw: Draw) -> Any:
         draw.input([*draw.shape(), *[4] * draw.chance(0.5)], draw.one(*INTEGERS), "odd")
         return partial(lax.bitcast_convert_type, new_dtype=draw.one(*INTEGERS))
     draw.input(draw.shape(), source, "odd")
-    constant = np.array([1.5, -np.inf, 0, 3] * draw.one(1, 40)).astype(jnp.dtype(draw.one(*FLOATS, "bool", "complex64")))
-    return lambda x: (lax.convert_element_type(x, target), jnp.asarray(constant)[: 2 + x.ndim :][::-1], jnp.asarray(constant))
+    constant = np.array([1.5, -np.inf, 0, 3] * draw.one(1, 40)).astype(
+        jnp.dtype(draw.one(*FLOATS, "bool", "complex64"))
+    )
+    return lambda x: (
+        lax.convert_element_type(x, target),
+        jnp.asarray(constant)[: 2 + x.ndim :][::-1],
+        jnp.asarray(constant),
+    )
 
 
 def rearranging(draw: Draw) -> Any:
@@ -66,7 +76,9 @@ def rearranging(draw: Draw) -> Any:
         lambda x: x[(slice(None),) * axis + (slice(start, None, stride),)],
         lambda x: x.reshape(x.size, *[1] * (x.ndim - 1)),
         lambda x: jnp.expand_dims(x, axis).swapaxes(0, axis + 1)[..., 0],
-        lambda x: jnp.where(lax.broadcasted_iota("int32", x.shape, axis) % 2 == 0, x, jnp.zeros_like(x)),
+        lambda x: jnp.where(
+            lax.broadcasted_iota("int32", x.shape, axis) % 2 == 0, x, jnp.zeros_like(x)
+        ),
         lambda x: jnp.tile(x, (2,)),
         lambda x: jnp.roll(x, start, axis),
         lambda x: jnp.repeat(x, 2, axis),
@@ -88,7 +100,9 @@ def padding(draw: Draw) -> Any:
 def slicing(draw: Draw) -> Any:
     draw.input(shape := draw.shape(1), dtype := draw.one(*ANY), "odd")
     draw.input([len(shape)], draw.one("int32", "int32", "int8", "int64", "uint32"), "index")
-    part = [draw.one(it, draw.between(0, it) if isinstance(it, int) else int(it != "e")) for it in shape]
+    part = [
+        draw.one(it, draw.between(0, it) if isinstance(it, int) else int(it != "e")) for it in shape
+    ]
     draw.input(part, dtype)
     fixed = [draw.between(-3, 6) for _ in shape] if draw.chance(0.3) else None
 
@@ -100,13 +114,21 @@ def slicing(draw: Draw) -> Any:
 
 
 def product(draw: Draw) -> Any:
-    counts = {"batch": draw.between(0, 2), "sum": draw.between(0, 2), "a": draw.between(0, 2), "b": draw.between(0, 2)}
+    counts = {
+        "batch": draw.between(0, 2),
+        "sum": draw.between(0, 2),
+        "a": draw.between(0, 2),
+        "b": draw.between(0, 2),
+    }
     sizes = {(kind, n): draw.size(1, 4) for kind, count in counts.items() for n in range(count)}
     sides = [[it for it in draw.some(sizes, len(sizes)) if it[0] != other] for other in "ba"]
     dtype = draw.one(*ANY)
     for side in sides:
         draw.input([sizes[it] for it in side], dtype)
-    numbers = [[[side.index((kind, n)) for n in range(counts[kind])] for side in sides] for kind in ("sum", "batch")]
+    numbers = [
+        [[side.index((kind, n)) for n in range(counts[kind])] for side in sides]
+        for kind in ("sum", "batch")
+    ]
     wider = {"int8": "int32", "bfloat16": "float32"}.get(dtype) if draw.chance(0.5) else None
     return partial(lax.dot_general, dimension_numbers=numbers, preferred_element_type=wider)
 
@@ -114,23 +136,33 @@ def product(draw: Draw) -> Any:
 def convolution(draw: Draw) -> Any:
     rank, groups = draw.one(0, 1, 1, 2, 2, 2, 3), draw.one(1, 1, 1, 2, 3)
     spatial, depth, outputs = "XYZ"[:rank], draw.one(1, 1, 2, 3), draw.between(1, 3)
-    layouts = ["".join(draw.some(it, len(it))) for it in (f"NC{spatial}", f"IO{spatial}", f"NC{spatial}")]
+    layouts = [
+        "".join(draw.some(it, len(it))) for it in (f"NC{spatial}", f"IO{spatial}", f"NC{spatial}")
+    ]
     layouts = layouts if draw.chance(0.4) else [f"N{spatial}C", f"{spatial}IO", f"N{spatial}C"]
     by_batch = groups > 1 and draw.chance(0.15)
-    image = {"N": 2 * groups if by_batch else draw.size(1, 2), "C": depth * (1 if by_batch else groups)}
+    image = {
+        "N": 2 * groups if by_batch else draw.size(1, 2),
+        "C": depth * (1 if by_batch else groups),
+    }
     image |= {it: draw.size(1, 8) for it in spatial}
     weights = {"I": depth, "O": outputs * groups, **{it: draw.between(1, 3) for it in spatial}}
     dtype = draw.one(*FLOATS, "float32", "float32", "int8", "int32", "complex64")
     draw.input([image[it] for it in layouts[0]], dtype)
     draw.input([weights[it] for it in layouts[1]], dtype)
     draw.input([outputs * groups], dtype)
-    strides, spread, rates = ([draw.between(1, 3) if used else 1 for _ in spatial] for used in (draw.chance(0.5), draw.chance(0.3), draw.chance(0.3)))
+    strides, spread, rates = (
+        [draw.between(1, 3) if used else 1 for _ in spatial]
+        for used in (draw.chance(0.5), draw.chance(0.3), draw.chance(0.3))
+    )
     pads = [(draw.between(-1, 3), draw.between(-1, 3)) for _ in spatial]
     pads = draw.one(pads, "SAME", "VALID") if max(spread, default=1) == 1 else pads
     counts = (1, groups) if by_batch else (groups, 1)
 
     def program(x: Any, filters: Any, bias: Any) -> Any:
-        y = lax.conv_general_dilated(x, filters, strides, pads, spread, rates, tuple(layouts), *counts)
+        y = lax.conv_general_dilated(
+            x, filters, strides, pads, spread, rates, tuple(layouts), *counts
+        )
         return y + bias.reshape([-1 if it == "C" else 1 for it in layouts[2]])
 
     return program
@@ -147,9 +179,15 @@ def reduction(draw: Draw) -> Any:
     function, dtypes, values = draw.one(
         *((partial(it, axis=axes), NUMBERS, "plain") for it in (jnp.sum, jnp.mean, jnp.var)),
         (partial(jnp.prod, axis=axes), INTEGERS, "plain"),
-        *((partial(it, axis=axes), (*NUMBERS, "bool"), "odd") for it in (jnp.max, jnp.min, jnp.any, jnp.all)),
+        *(
+            (partial(it, axis=axes), (*NUMBERS, "bool"), "odd")
+            for it in (jnp.max, jnp.min, jnp.any, jnp.all)
+        ),
         (partial(jnp.max, axis=axes, initial=1), NUMBERS, "odd"),
-        *((partial(it, axis=axis), (*NUMBERS, "bool"), "odd") for it in (jnp.argmax, jnp.argmin) * 2),
+        *(
+            (partial(it, axis=axis), (*NUMBERS, "bool"), "odd")
+            for it in (jnp.argmax, jnp.argmin) * 2
+        ),
         *((partial(it, axis=axis), FLOATS, "odd") for it in (jax.nn.softmax, jax.nn.log_softmax)),
         (jax.nn.softmax, ["float32"], "odd"),
         (lambda x: jax.nn.softmax(x) @ jnp.ones((x.shape[-1], 2), x.dtype), ["float32"], "odd"),
@@ -179,15 +217,22 @@ def pooling(draw: Draw) -> Any:
     slides = [not is_image or 0 < n < len(shape) - 1 for n in range(len(shape))]
     sizes = [draw.one(1, 2, 2, 3, 3, 5, 7, 11) if it else 1 for it in slides]
     strides = [draw.one(1, 2, 3, size) if it else 1 for it, size in zip(slides, sizes, strict=True)]
-    spread, rates = ([draw.between(1, 2) if used and it else 1 for it in slides] for used in (draw.chance(0.2), draw.chance(0.2)))
-    pads = draw.one("SAME", "VALID", [(draw.between(0, 2), draw.between(0, 2)) if it else (0, 0) for it in slides])
+    spread, rates = (
+        [draw.between(1, 2) if used and it else 1 for it in slides]
+        for used in (draw.chance(0.2), draw.chance(0.2))
+    )
+    pads = draw.one(
+        "SAME",
+        "VALID",
+        [(draw.between(0, 2), draw.between(0, 2)) if it else (0, 0) for it in slides],
+    )
     limits = (-np.inf, np.inf) if "float" in dtype else (np.iinfo(dtype).min, np.iinfo(dtype).max)
     start = np.array(0 if function is lax.add else limits[function is lax.min], jnp.dtype(dtype))
     return lambda x: lax.reduce_window(x, start, function, sizes, strides, pads, spread, rates)
 
 
 def _windows(draw: Draw, index_values: str) -> tuple[list[Any], list[Any], Any]:
-    """Draws an operand and its indices. Gives the window, the batch's sizes and a gather's numbers."""
+    """Draws an operand and indices. Gives the window, the batch's sizes and a gather's numbers."""
     shape = draw.shape(1)
     draw.input(shape, draw.one(*NUMBERS, "bool"), "odd" if index_values == "index" else "plain")
     axes = range(len(shape))
@@ -196,7 +241,9 @@ def _windows(draw: Draw, index_values: str) -> tuple[list[Any], list[Any], Any]:
     window = [size if size in (0, "e") else own for size, own in zip(shape, window, strict=True)]
     dropped = [n for n in axes if window[n] == 1 and draw.chance(0.7)]
     batch = draw.shape(0, 2)
-    draw.input([*batch, len(indexed)], draw.one("int32", "int32", "int16", "int64", "uint32"), index_values)
+    draw.input(
+        [*batch, len(indexed)], draw.one("int32", "int32", "int16", "int64", "uint32"), index_values
+    )
     kept = len(shape) - len(dropped)
     offsets = sorted(draw.some(range(kept + len(batch)), kept))
     own, others = iter(it for n, it in enumerate(window) if n not in dropped), iter(batch)
@@ -219,7 +266,9 @@ def gather(draw: Draw) -> Any:
     mode = draw.one("clip", "fill", "promise_in_bounds")
 
     def program(x: Any, indices: Any) -> Any:
-        sizes = [size if isinstance(it, str) else it for it, size in zip(window, x.shape, strict=True)]
+        sizes = [
+            size if isinstance(it, str) else it for it, size in zip(window, x.shape, strict=True)
+        ]
         return lax.gather(x, indices, lax.GatherDimensionNumbers(*numbers), sizes, mode=mode)
 
     return _mapped(draw, program)
@@ -228,7 +277,9 @@ def gather(draw: Draw) -> Any:
 def scatter(draw: Draw) -> Any:
     _, shape, numbers = _windows(draw, "index")
     operand, mode = draw.inputs[0], draw.one("clip", "drop")
-    function = draw.one(lax.scatter_add, lax.scatter_min, lax.scatter_max, lax.scatter_mul, lax.scatter)
+    function = draw.one(
+        lax.scatter_add, lax.scatter_min, lax.scatter_max, lax.scatter_mul, lax.scatter
+    )
     is_exact = function in (lax.scatter_min, lax.scatter_max) or "int" in operand.dtype
     operand.values = "odd" if is_exact else "plain"
     draw.input(shape, operand.dtype, operand.values)
@@ -248,7 +299,11 @@ def indexing(draw: Draw) -> Any:
         lambda x, i: (x[i], x[:, i], x[i, :, i], x[i[:, 0], 1:]),
         lambda x, i: (jnp.take(x, i, 1), jnp.take_along_axis(x, i[:, :, None], 1)),
         lambda x, i: (x.at[i].set(1), x.at[:, 0].max(1), x.at[..., -1:].set(x[..., :1])),
-        lambda x, i: (jax.nn.one_hot(i, x.shape[2]), jnp.tril(x), jnp.bincount(i.ravel(), length=4)),
+        lambda x, i: (
+            jax.nn.one_hot(i, x.shape[2]),
+            jnp.tril(x),
+            jnp.bincount(i.ravel(), length=4),
+        ),
     )
 
 
@@ -296,7 +351,9 @@ def control_flow(draw: Draw) -> Any:
         return lax.switch(n, branches), lax.cond(n > 1, lambda: x[1:], lambda: x[:-1])
 
     def until(x: Any, first: Any, n: Any) -> Any:
-        return lax.while_loop(lambda it: it[0] < n % 9, lambda it: (it[0] + 2, it[1] + first, it[2]), (0, x, first))
+        return lax.while_loop(
+            lambda it: it[0] < n % 9, lambda it: (it[0] + 2, it[1] + first, it[2]), (0, x, first)
+        )
 
     return draw.one(scanned, scanned, looped, switched, until)
 
@@ -313,3 +370,5 @@ FAMILIES = (
     *(conversion, rearranging, padding, slicing, accumulation, indexing, sorting, control_flow) * 2,
     *(fourier, random_numbers),
 )
+WITH_XLA_OPS = (product, convolution, reduction, pooling, gather, scatter, accumulation, sorting)
+"""Those whose older exports have ops of XLA's."""

@@ -4,10 +4,12 @@ import itertools
 import pickle
 import traceback
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
+from unittest import mock
 
 import numpy as np
 
@@ -19,6 +21,8 @@ from tfxla.jvm.bundle import Bundle
 from tfxla.jvm.process import reason
 from tfxla.jvm.shared import Jvms
 from tfxla.model.folder import locate
+from tfxla.passes.stablehlo import replacing
+from tfxla.passes.stablehlo.reading import Jaxlib
 from tfxla.running.served import ServedModel
 
 STYLES = ("module", "older", "newest")
@@ -35,28 +39,53 @@ def export(folder: Path, style: str, numbers: Iterable[int]) -> None:
 
 def faults_in(folder: Path, style: str, jvms: Jvms) -> Iterator[str]:
     """For what `export` wrote there."""
-    with TemporaryDirectory() as scratch, reading_newest_jax(style == "newest"):
+    # One child for jaxlib reads all the models.
+    with (
+        reading_newest_jax(style == "newest"),
+        Jaxlib() as jaxlib,
+        mock.patch.object(replacing, "Jaxlib", return_value=nullcontext(jaxlib)),
+    ):
+        for each in sorted(folder.iterdir()):
+            yield from _faults_of_one(each, jvms)
+
+
+def _faults_of_one(folder: Path, jvms: Jvms) -> Iterator[str]:
+    with TemporaryDirectory() as scratch:
         stripped = Path(scratch, "model")
         try:
-            rewrite(folder / "model", output=stripped, target="0.4.0", verify=False, accept_differences=True)
+            rewrite(
+                folder / "model",
+                output=stripped,
+                target="0.4.0",
+                verify=False,
+                accept_differences=True,
+            )
         except Exception:
-            yield traceback.format_exc()
+            yield f"from case {folder.name}: {traceback.format_exc(-3)}"
             return
         graph = Graph(read_model(locate(stripped)).meta_graphs[0])
-        yield from (f"{it.node.op} is left at {it.place}" for it in graph.sites() if it.node.op.startswith("Xla"))
+        yield from (
+            f"{it.node.op} is left at {it.place}"
+            for it in graph.sites()
+            if it.node.op.startswith("Xla")
+        )
         cases = pickle.loads((folder / "expected.pickle").read_bytes())
         for release, one_dnn in _RUNTIMES:
             model = None
             for number, case in cases.items():
                 try:
                     if model is None or not model.java.is_alive:
-                        java = jvms.get(Runtime(release), {"TF_ENABLE_ONEDNN_OPTS": one_dnn} if one_dnn == "1" else None)
+                        java = jvms.get(
+                            Runtime(release),
+                            {"TF_ENABLE_ONEDNN_OPTS": one_dnn} if one_dnn == "1" else None,
+                        )
                         model = ServedModel(java, partial(Bundle, stripped))
                     problem = next(_differences(model, number, case), None)
                 except TfxlaError as error:
                     problem = reason(error)[:500]
                 if problem:
-                    yield f"case {number}, {case['about']}, on {release}, oneDNN {one_dnn}: {problem}"
+                    where = f"on {release}, oneDNN {one_dnn}"
+                    yield f"case {number}, {case['about']}, {where}: {problem}"
             if model and model.java.is_alive:
                 model.unload()
 

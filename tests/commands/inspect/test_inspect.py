@@ -147,7 +147,8 @@ def test_jax_modules(models):
     folder = models("jax_for_both").folder
     assert findings(folder) == {needs_xla}
     assert findings(folder, target="1.0.0") == {needs_xla, ("jax_version", "error")}
-    assert not inspect(folder).graphs[0].strippable
+    assert inspect(folder).graphs[0].strippable
+    assert not inspect(models("jax_linear_algebra").folder).graphs[0].strippable
     assert inspect(folder).oldest_release == "1.1.0"
 
     with editing(folder) as saved:

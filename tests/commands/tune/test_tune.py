@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 from support.jvms import observe
-from support.models import intake_of, Copy, snapshot
+from support.models import Copy, intake_of, snapshot
 from support.tuning import AMPLE_BUDGET, rig, set_clock, try_only
 from testbed import driving
 from testbed.models import exported
@@ -35,7 +35,6 @@ from tfxla.commands.tune.variants import (
     Variant,
     Variants,
 )
-from tfxla.graph.index import Graph
 from tfxla.graph.reading import read_model
 from tfxla.jvm import driver, machine
 from tfxla.jvm.classpath import classpath
@@ -126,12 +125,11 @@ def test_batch_gets_buckets_and_a_candidate_runs_by_its_plan_or_is_dropped(
     jvms, tmp_path, monkeypatch
 ):
     model = exported("plain")
-    x, graph = model.inputs()["x"], Graph(read_model(locate(model.folder)).meta_graphs[0])
-    hardware = jvms.cpu().call(machine.hardware)
+    x, hardware = model.inputs()["x"], jvms.cpu().call(machine.hardware)
     set_clock(monkeypatch)
     with ExitStack() as children:
         variants = variants_of("plain", tmp_path)
-        runner = CandidateRunner(variants, Runtime(), hardware, intake_of(exported("plain").folder), children)
+        runner = CandidateRunner(variants, Runtime(), hardware, intake_of(model.folder), children)
         baseline = learn_baseline(runner, [[{"x": x}, {"x": x[:1]}, {"x": x[:0]}]], [], 600)
         runner, workload = baseline.runner, baseline.runner.workload
         assert not baseline.no_buckets

@@ -113,6 +113,6 @@ def test_state_that_changes_is_never_frozen(made):
         made("stateful", FOLDED)
 
 
-def test_jax_module_is_left_as_it_is(made):
+def test_jax_module_that_calls_lapack_is_left_as_it_is(made):
     with pytest.raises(Unsuitable, match="cannot run without XLA"):
-        made("jax_module", IN_PARTS)
+        made("jax_linear_algebra", IN_PARTS)

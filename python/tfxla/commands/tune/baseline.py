@@ -191,12 +191,21 @@ def _with_callers(
         return runner, f"the signature changes state, by {op}"
     rows = max((len(a) for call in workload.samples for a in call.values() if a.ndim), default=1)
     merging = merging_for(callers, rows, workload.buckets[1], traffic.axes)
-    folder = runner.planned(replace(running.candidate, merging=merging), [])
+    folder = runner.planned(replace(_provable(runner, running), merging=merging), [])
     try:
         running.model.apply(in_child.check_padding, folder, workload.samples, [])
     except TfxlaError as error:
         return runner, reason(error)
     return runner.with_workload(merging=merging), None
+
+
+def _provable(runner: CandidateRunner, running: RunningCandidate) -> Candidate:
+    """No proof looks into a jax2tf module, so its ordinary ops decide what the others may do."""
+    stripped = variants.Variant(variants.STRIPPED)
+    with suppress(variants.Unsuitable):
+        if runner.variants.has_modules and runner.variants.written(stripped):
+            return replace(running.candidate, variant=stripped)
+    return running.candidate
 
 
 def _paddings(
@@ -230,7 +239,7 @@ def _padding_alike(
     """Those whose answers the buckets keep. Raises TfxlaError if the tuned signature's change."""
 
     def check(names: list[str]) -> None:
-        folder = runner.planned(running.candidate, names)
+        folder = runner.planned(_provable(runner, running), names)
         running.model.apply(in_child.check_padding, folder, runner.workload.samples, names)
 
     check([])

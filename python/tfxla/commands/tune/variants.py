@@ -12,7 +12,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from tfxla.analysis.blockers import custom_definitions
-from tfxla.analysis.compatibility import oldest_release
+from tfxla.analysis.compatibility import loaded_sites, loads_on, oldest_release
 from tfxla.analysis.kernels import compiled_for
 from tfxla.commands.text import counted
 from tfxla.errors import TfxlaError
@@ -29,6 +29,7 @@ from tfxla.model.graph_file import serialise
 from tfxla.model.schema import SavedModel, new_saved_model
 from tfxla.passes.add import add_xla, releases_for, signature_choice
 from tfxla.passes.cures import CURES, cure
+from tfxla.passes.lowering.xla_only import is_translated
 from tfxla.passes.speed import algorithms, folded
 from tfxla.passes.speed.flow import Flow
 from tfxla.passes.speed.layers import Layer, layers_of, rebuild
@@ -123,6 +124,20 @@ class Variants:
         self._tables = Tables(release, custom_definitions(graphs))
         oldest = oldest_release(graphs)
         self._retargeted = oldest is not None and RELEASES.index(oldest) > RELEASES.index(release)
+        self.has_modules = any(map(is_translated, self._graph_in(saved).sites()))
+        """Whether it holds what the proofs cannot look into, unless it is stripped."""
+        if self.has_modules and not loads_on(
+            [it for each in graphs for it in loaded_sites(each)], release
+        ):
+            self._retargeted, self.has_modules = True, False
+            self.warnings += (
+                it
+                for each in graphs
+                for it in strip(each, lowering=True, adds_assets=False).warnings
+            )
+            self.warnings.append(
+                f"Every variant is stripped, since {release.version} cannot run the jax2tf module."
+            )
         if self._retargeted:
             for graph in graphs:
                 retarget(graph, self._tables)
@@ -163,7 +178,7 @@ class Variants:
                 return Change(serialise(self._saved, self._source), {}), []
             return Change(self._source.graph.read_bytes(), {}), []
         if variant.kind == STRIPPED:
-            if not find_marks(self._graph_in(self._saved)):
+            if not self.has_modules and not find_marks(self._graph_in(self._saved)):
                 raise Unsuitable("it has no marks")
             stripped = self._stripped
             return Change(serialise(stripped.saved, self._source), {}), stripped.warnings
@@ -213,7 +228,9 @@ class Variants:
     @cached_property
     def _stripped(self) -> _Stripped:
         saved = _copy(self._saved)
-        return _Stripped(saved, strip(self._graph_in(saved), lowering=True).warnings)
+        return _Stripped(
+            saved, strip(self._graph_in(saved), lowering=True, adds_assets=False).warnings
+        )
 
     @cached_property
     def _flow(self) -> Flow | str:

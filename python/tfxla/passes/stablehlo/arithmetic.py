@@ -12,7 +12,7 @@ from tfxla.passes.stablehlo.layout import MOST_BROADCAST_RANK, Layout, broadcast
 from tfxla.passes.stablehlo.program import Unsupported
 from tfxla.passes.stablehlo.values import Dim, Size, Value
 from tfxla.runtimes.releases import RELEASES
-from tfxla.runtimes.tables import CPU, tables_of
+from tfxla.runtimes.tables import CPU, Tables, tables_of
 
 NARROW_FLOATS = ("float16", "bfloat16")
 _TESTS = frozenset(
@@ -49,9 +49,15 @@ def working_type(op: str, dtype: str) -> str:
         return "float32"
     for candidate in (dtype, _WIDER.get(dtype, dtype)):
         attrs.assign((node := NodeDef(op=op)).attr, T=DType(candidate))
-        if all(tables_of(it).has_kernel(node, CPU) for it in (RELEASES[0], RELEASES[-1])):
+        if all(_runs(node, tables_of(it)) for it in (RELEASES[0], RELEASES[-1])):
             return candidate
     raise Unsupported(f"needs {op} for {dtype}, which TensorFlow has no kernel for")
+
+
+def _runs(node: NodeDef, tables: Tables) -> bool:
+    """Some kernels are for types that their op does not allow."""
+    allowed = (tables.attr_definitions(node.op) or {})["T"].allowed_values.list.type
+    return tables.has_kernel(node, CPU) and (not allowed or node.attr["T"].type in allowed)
 
 
 class Ops(Layout):

@@ -11,6 +11,7 @@ from tfxla.graph.attrs import DType
 from tfxla.graph.reach import closure
 from tfxla.graph.shapes import Shape
 from tfxla.model import limits
+from tfxla.passes.stablehlo.probing import folded
 from tfxla.passes.stablehlo.program import Unsupported
 from tfxla.passes.stablehlo.values import ARGUMENT, Dim, Function, Node, Scope, Value, shape_of
 
@@ -27,6 +28,8 @@ class Builder:
     ) -> Value:
         """It takes its inputs as they are stored. `T` is the first one's type, unless given."""
         outputs = [(dtype or inputs[0].dtype, tuple(dims))]
+        if (array := folded(op, inputs, attributes)) is not None:
+            return self.constant(array, outputs[0][0])
         return self.ops(op, inputs, outputs, {"T": DType(inputs[0].dtype), **attributes})[0]
 
     def ops(

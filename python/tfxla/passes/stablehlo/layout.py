@@ -3,8 +3,8 @@
 import itertools
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
-
 from typing import Any
+
 import numpy as np
 
 from tfxla.graph.attrs import DType

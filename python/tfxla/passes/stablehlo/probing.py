@@ -1,6 +1,6 @@
-"""Runs a few built nodes in NumPy, to tell which function they compute."""
+"""Runs a few built nodes in NumPy, to tell what they compute."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,26 @@ ARITHMETIC: Mapping[str, Callable[..., Any]] = {
     **{"AddV2": np.add, "Sub": np.subtract, "Mul": np.multiply, "RealDiv": np.divide},
     **{"Neg": np.negative, "Abs": np.abs, "Exp": np.exp, "Square": np.square},
 }
+_ON_INDICES: Mapping[str, Callable[..., Any]] = {
+    **LOGIC,
+    **{"AddV2": np.add, "Sub": np.subtract, "Maximum": np.maximum, "Minimum": np.minimum},
+    **{"Reshape": np.reshape, "ConcatV2": lambda *it: np.concatenate(it[:-1], it[-1])},
+    "GatherV2": lambda table, indices, axis: np.take(table, indices, axis),
+}
+_MOST_FOLDED = 16
+
+
+def folded(op: str, inputs: Sequence[Value], attributes: Mapping[str, Any]) -> Any:
+    """The result of an op on a few constant indices, as JAX leaves around each gather, or None."""
+    arrays = [it.node.array for it in inputs]
+    is_few = (it is not None and it.size <= _MOST_FOLDED and it.dtype.kind in "ib" for it in arrays)
+    if op not in _ON_INDICES or attributes.get("batch_dims") or not all(is_few):
+        return None
+    try:
+        with np.errstate(all="ignore"):
+            return _ON_INDICES[op](*arrays)
+    except (ValueError, IndexError):  # in a branch that never runs
+        return None
 
 
 def evaluated(

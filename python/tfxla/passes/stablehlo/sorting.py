@@ -45,9 +45,15 @@ def _compared(test: Value) -> list[_Key]:
     either = test.made_by("LogicalOr")
     if either and (both := either[1].made_by("LogicalAnd")):
         first = _compared(either[0])
-        if len(first) == 1 and set(both[0].made_by("Equal")) == set(first[0]):
+        if len(first) == 1 and _unwidened(both[0].made_by("Equal")) == _unwidened(first[0]):
             return [*first, *_compared(both[1])]
     raise Unsupported("orders by something other than a list of keys")
+
+
+def _unwidened(pair: Sequence[Value]) -> set[Value]:
+    """Booleans are cast to be ordered, but not to be tested for equality."""
+    sources = ((it, it.made_by("Cast")) for it in pair)
+    return {cast[0] if cast and cast[0].dtype == "bool" else it for it, cast in sources}
 
 
 def _keys(ops: Ops, values: Sequence[Value], before: Region) -> list[Value]:

@@ -15,6 +15,8 @@ from tfxla.passes.stablehlo.values import ARGUMENT, Function, Node, Value, shape
 from tfxla.runtimes.facts import fact
 
 _STEM = "tfxla_plain"
+# Once inlined, a node's name must not be that of one which the exporter put under the call's name.
+_SCOPE = "tfxla"
 
 
 def write(graph: Graph, function: Function) -> Body:
@@ -30,11 +32,13 @@ def write(graph: Graph, function: Function) -> Body:
     written = dict[Node, NodeDef]()
     for node in (it for it in nodes_of(function) if it.op != ARGUMENT):
         waits = (f"^{written[it].name}" for it in node.after)
-        made = written[node] = body.add(node.op, node.op, *map(name_of, node.inputs), *waits)
+        made = written[node] = body.add(
+            f"{_SCOPE}/{node.op}", node.op, *map(name_of, node.inputs), *waits
+        )
         _fill(graph, made, node)
         names |= {(node, n): name for n, name in enumerate(body.outputs(made))}
     for n, value in enumerate(function.results):
-        result = body.add(f"result{n}", "Identity", name_of(value))
+        result = body.add(f"{_SCOPE}/result{n}", "Identity", name_of(value))
         attrs.assign(result.attr, T=attrs.DType(value.dtype))
         append_shape(result, shape_of(value.dims))
         body.add_result(f"output{n}", value.dtype, body.output(result))

@@ -56,12 +56,16 @@ public final class AxisProof {
     }
 
     public AxisProof ofRows(BucketedAxis batch) {
-      return new AxisProof(this, batch, false, new ArrayList<>());
+      return new AxisProof(this, batch, false, new ArrayList<>(), new TreeMap<>());
     }
 
     /** The lengths {@code before} it are padded first. */
     public AxisProof ofLength(BucketedAxis length, List<BucketedAxis> before) {
-      return new AxisProof(this, length, true, before);
+      AxisProof always = new AxisProof(this, length, true, before, new TreeMap<>());
+      Map<String, Long> limits = always.subject.indices.tableRows;
+      return always.obstacle.isPresent() && !limits.isEmpty()
+          ? new AxisProof(this, length, true, before, limits)
+          : always;
     }
 
     private static NodeDef unguarded(NodeDef node) {
@@ -72,11 +76,16 @@ public final class AxisProof {
   }
 
   private AxisProof(
-      Prover graph, BucketedAxis bucketed, boolean isLength, List<BucketedAxis> before) {
+      Prover graph,
+      BucketedAxis bucketed,
+      boolean isLength,
+      List<BucketedAxis> before,
+      Map<String, Long> indexLimits) {
     this.signature = graph.signature;
     this.bucketed = bucketed;
     this.subject = new Subject(bucketed, isLength);
     this.preconditions = subject.preconditions;
+    preconditions.indexLimits.putAll(indexLimits);
     Optional<String> found = follow(graph.bodies);
     this.obstacle =
         found.isPresent() || before.stream().allMatch(preconditions::survivePadding)
@@ -93,6 +102,9 @@ public final class AxisProof {
           bucketed.inputs.stream().anyMatch(use -> use.name.equals(input.getKey()));
       boolean hasRank = !input.getValue().getTensorShape().getUnknownRank();
       Symbolic fed = hasRank ? fed(input.getKey(), batch) : Symbolic.ofUnknownRank(Interval.FINITE);
+      if (SourceRules.isWhole(input.getValue().getDtype())) {
+        subject.indices.start(input.getKey(), fed);
+      }
       if ((isFollowed && fed.followed().isEmpty())
           || frame.tensors.put(main.value(input.getValue().getName()), fed) != null) {
         return Optional.of(
@@ -123,7 +135,8 @@ public final class AxisProof {
     TensorInfo info = signature.getInputsOrThrow(name);
     long[] shape = Signatures.sizes(info);
     List<Axis> axes = SourceRules.axesOf(info.getTensorShape());
-    Interval values = Interval.FINITE;
+    Long limit = preconditions.indexLimits.get(name);
+    Interval values = limit == null ? Interval.FINITE : Interval.between(0, limit - 1.0);
     List<TensorAxis> uses =
         Lists.filter(bucketed.inputs, use -> use.name.equals(name) && use.axis < shape.length);
     if (subject.isLength

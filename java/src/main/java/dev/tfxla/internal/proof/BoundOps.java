@@ -22,7 +22,7 @@ final class BoundOps {
     // Two sizes may turn out equal, and arithmetic on one must go on.
     boolean comparesCount =
         step.type() == DataType.DT_BOOL && inputs.size() == 2 && sides.contains(Kind.SAME);
-    if ((!hasBound && !comparesCount) || sides.contains(Kind.SIZES)) {
+    if ((!hasBound && !comparesCount) || sides.contains(Kind.SIZES) || isLeastSize(step, inputs)) {
       return Optional.empty();
     }
     List<Kind> moved = Lists.filter(directed(step, inputs, sides), side -> side != Kind.SAME);
@@ -32,6 +32,14 @@ final class BoundOps {
     List<Axis> axes = Broadcasting.of(Lists.map(inputs, Symbolic::axes));
     Operation origin = Symbolic.blame(step.operation, inputs);
     return Optional.of(Symbolic.of(axes, Interval.ANY).asBound(moved.get(0), origin));
+  }
+
+  /** JAX's test that the followed axis is long enough, which {@link SizeOps} can work out. */
+  private static boolean isLeastSize(Step step, List<Symbolic> inputs) {
+    return step.op().equals("GreaterEqual")
+        && Arrays.asList(step.subject.size).equals(inputs.get(0).elements)
+        && inputs.get(1).elements != null
+        && (step.subject.isLength || inputs.get(1).values.is(1));
   }
 
   private static Kind sideOf(Symbolic input) {

@@ -91,6 +91,7 @@ final class Interpreter {
               .findFirst();
       boolean isStuck = awaited.isPresent() || inputs.contains(null) || --stepsLeft < 0;
       List<Symbolic> outputs = isStuck ? Collections.emptyList() : outputsOf(it, inputs, frame);
+      subject.indices.follow(it, inputs, outputs);
       Operation cause = awaited.orElse(it);
       for (int i = 0; i < it.outputs.size(); i++) {
         Symbolic output = i < outputs.size() ? outputs.get(i) : null;
@@ -128,6 +129,9 @@ final class Interpreter {
       Symbolic checked = inputs.get(0);
       boolean isAssertion = it.op().equals("Assert");
       boolean isSound = checked.kind == Kind.SAME || (isAssertion && checked.kind == Kind.AT_MOST);
+      if (isAssertion && checked.kind == Kind.SIZES && subject.isLength) {
+        isSound = checked.elements.stream().allMatch(subject.preconditions::tryToRequire);
+      }
       frame.note(
           isSound ? Optional.empty() : Optional.of(Symbolic.blame(it, inputs.subList(0, 1))));
       frame.fails |= isAssertion && checked.isShared() && checked.values.is(0);

@@ -6,6 +6,7 @@ import dev.tfxla.internal.tensor.Shapes;
 import dev.tfxla.internal.tensor.TensorView;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
@@ -16,6 +17,8 @@ import java.util.stream.LongStream;
 
 /** What a proof takes for granted about a call's inputs. A call that differs is not padded. */
 public final class Preconditions {
+  private static final int MOST_LENGTHS = 1 << 20;
+
   private final BucketedAxis bucketed;
   private long leastLength = 1;
 
@@ -26,6 +29,9 @@ public final class Preconditions {
   final List<String> ofOneBatch = new ArrayList<>();
 
   private final Set<Mask> masks = new HashSet<>();
+
+  /** These inputs were taken to hold whole numbers from 0 to below this. */
+  final Map<String, Long> indexLimits = new HashMap<>();
 
   Preconditions(BucketedAxis bucketed) {
     this.bucketed = bucketed;
@@ -44,9 +50,19 @@ public final class Preconditions {
     }
   }
 
+  /** Leaves out the lengths up to the longest that fails this test. False if none would be left. */
+  boolean tryToRequire(Size test) {
+    long longest = bucketed.largest();
+    if (!test.isComputable() || longest > MOST_LENGTHS || test.at(longest) == 0) {
+      return false;
+    }
+    leastLength = lengths().filter(it -> test.at(it) == 0).max().orElse(leastLength - 1) + 1;
+    return true;
+  }
+
   /** The lengths that may be padded, or the shortest million of them. */
   LongStream lengths() {
-    return LongStream.rangeClosed(leastLength, bucketed.largest()).limit(1 << 20);
+    return LongStream.rangeClosed(leastLength, bucketed.largest()).limit(MOST_LENGTHS);
   }
 
   /** An infinity or a NaN could reach the padding, and survive being multiplied by zero. */
@@ -67,7 +83,9 @@ public final class Preconditions {
   boolean survivePadding(BucketedAxis other) {
     for (TensorAxis use : other.inputs) {
       boolean isOutOfRange =
-          use.fill instanceof Number && !isInRange(((Number) use.fill).doubleValue());
+          use.fill instanceof Number
+              && !(isInRange(((Number) use.fill).doubleValue())
+                  && isIndex(use.name, ((Number) use.fill).doubleValue()));
       if (isOutOfRange || masks.stream().anyMatch(mask -> isSpoiledBy(mask, use))) {
         return false;
       }
@@ -94,7 +112,15 @@ public final class Preconditions {
             || inputs.values().stream()
                 .filter(input -> input.type.isFloat())
                 .allMatch(input -> Arrays.stream(input.toDoubles()).allMatch(this::isInRange)))
+        && indexLimits.keySet().stream()
+            .allMatch(
+                name ->
+                    Arrays.stream(inputs.get(name).toDoubles()).allMatch(it -> isIndex(name, it)))
         && masks.stream().allMatch(mask -> leavesSomething(mask, inputs));
+  }
+
+  private boolean isIndex(String input, double value) {
+    return !indexLimits.containsKey(input) || (value >= 0 && value < indexLimits.get(input));
   }
 
   private boolean isInRange(double value) {

@@ -72,7 +72,8 @@ final class SizeOps {
       case "LessEqual":
         return isLess(x, y.plus(1));
       case "GreaterEqual":
-        return isLess(y, x.plus(1));
+        // An empty call is neither merged nor padded.
+        return x.equals(step.subject.size) && y.is(1) ? Size.ONE : isLess(y, x.plus(1));
       case "SelectV2":
         return operands.get(x.constant() == 0 ? 2 : 1);
       default:

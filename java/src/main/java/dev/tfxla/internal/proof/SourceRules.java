@@ -117,7 +117,9 @@ final class SourceRules {
       return Symbolic.vector(elements);
     }
     Axis axis = step.subject.axisOf(count);
-    Symbolic numbers = Symbolic.of(Collections.singletonList(axis), Interval.FINITE);
+    boolean isBounded = step.subject.isLength && start.is(0) && count.equals(step.subject.size);
+    Interval values = isBounded ? Interval.between(0, step.subject.longest - 1.0) : Interval.FINITE;
+    Symbolic numbers = Symbolic.of(Collections.singletonList(axis), values);
     if (!axis.isFollowed() || step.subject.isPadded(axis)) {
       Unproven.unless(!start.varies());
       return numbers;

@@ -91,7 +91,9 @@ def test_the_flax_model_transcribes_without_xla_where_its_export_fails(jvms, tmp
     source, stripped = exported("flax_wav2vec2").folder, tmp_path / "stripped"
     run("tfxla-rewrite", source, "--target", "0.4.0", "-o", stripped)
     with skipping_where_unavailable():
-        clips = [{"input_values": speech.clip(it)[0]} for it in speech.CLIPS]
+        clips = [
+            {"input_values": speech.clip(it)[0]} for it in ("0870", "0880", "0890", "0920", "0930")
+        ]
     # With XLA, the export runs JAX's own program.
     heard = [jvms.cpu().call(observe, source, it).outputs["logits"] for it in clips]
     words = [speech.decode(it, source) for it in heard]

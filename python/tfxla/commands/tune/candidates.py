@@ -53,11 +53,20 @@ class Candidate:
 Variation = Callable[[Candidate], Candidate]
 
 
+def _has_older_runtime(hardware: Hardware) -> bool:
+    release = find_release(hardware.tf_java)
+    return hardware.device == "CPU" and release is not None and release.thunk_switch
+
+
 def first_candidates(hardware: Hardware) -> Iterator[Candidate]:
     yield from (Candidate(Variant(kind)) for kind in (variants.AS_SAVED, variants.STRIPPED))
     yield Candidate(Variant(variants.FOLDED), _IN_CALLER)
     yield Candidate(Variant(variants.IN_PARTS), _IN_CALLER)
-    yield Candidate(Variant(variants.WHOLE))
+    yield Candidate(
+        Variant(variants.WHOLE), _IN_CALLER if hardware.device == "CPU" else SessionSettings()
+    )
+    if _has_older_runtime(hardware):  # which is far quicker at a loop or at many small ops
+        yield Candidate(Variant(variants.WHOLE), _IN_CALLER, ProcessSettings(thunk_runtime=False))
     if hardware.device == "CPU" and algorithms.ONE_DNN in hardware.features:
         for kind in (variants.IN_PARTS, variants.FOLDED):
             yield Candidate(Variant(kind, algorithms.CACHED), _IN_CALLER, _WITH_ONE_DNN)
@@ -81,9 +90,9 @@ def variations(hardware: Hardware, one_dnn_by_default: bool) -> list[Variation]:
     """Each changes one setting of the best so far, or returns it as it is."""
 
     def thunks(it: Candidate) -> Candidate:
-        release = find_release(hardware.tf_java)
-        applies = it.variant.compiles and release and release.thunk_switch
-        return it.with_process(thunk_runtime=not applies)
+        return it.with_process(
+            thunk_runtime=not (it.variant.compiles and _has_older_runtime(hardware))
+        )
 
     def caller_works(it: Candidate) -> Candidate:
         applies = it.process.one_dnn or algorithms.ONE_DNN in algorithms.needs_of(

@@ -7,9 +7,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
-
-from numpy.typing import NDArray
 
 from tfxla.analysis.blockers import custom_definitions
 from tfxla.analysis.compatibility import loaded_sites, loads_on, oldest_release
@@ -19,18 +16,17 @@ from tfxla.errors import TfxlaError
 from tfxla.graph.index import Graph, Site
 from tfxla.graph.marks import find_marks
 from tfxla.graph.reading import read_model
-from tfxla.jvm.bundle import Bundle
 from tfxla.jvm.classpath import release_in
 from tfxla.jvm.process import reason
 from tfxla.jvm.runtime import Runtime
 from tfxla.model.copying import write_preview
 from tfxla.model.folder import Change, ModelFolder
 from tfxla.model.graph_file import serialise
-from tfxla.model.schema import SavedModel, new_saved_model
+from tfxla.model.schema import SavedModel
 from tfxla.passes.add import add_xla, releases_for, signature_choice
 from tfxla.passes.cures import CURES, cure
 from tfxla.passes.lowering.xla_only import is_translated
-from tfxla.passes.speed import algorithms, folded
+from tfxla.passes.speed import algorithms
 from tfxla.passes.speed.flow import Flow
 from tfxla.passes.speed.layers import Layer, layers_of, rebuild
 from tfxla.passes.speed.pruning import prune
@@ -39,15 +35,13 @@ from tfxla.passes.speed.regions import compile_regions
 from tfxla.passes.speed.writing import write_flow
 from tfxla.passes.strip import strip
 from tfxla.passes.target import retarget
-from tfxla.running.evaluator import JavaEvaluator, plain_config
-from tfxla.running.served import ServedModel
+from tfxla.running.evaluator import JavaEvaluator
+from tfxla.running.folding import copy_of, fold, graph_in
 from tfxla.runtimes.releases import RELEASES
 from tfxla.runtimes.tables import Tables
 
 AS_SAVED, STRIPPED, FOLDED = "as saved", "stripped", "folded"
 WHOLE, IN_PARTS = "compiled whole", "compiled in parts"
-
-_MOST_SECONDS = 600
 
 
 class Unsuitable(Exception):
@@ -187,7 +181,7 @@ class Variants:
             return change, self._stripped.warnings
         if variant != Variant(WHOLE):
             raise Unsuitable(self._flow)
-        saved = _copy(self._saved)
+        saved = copy_of(self._saved)
         graph = self._graph_in(saved)
         with JavaEvaluator(self._runtime) as evaluate:
             choice = signature_choice(graph, self._signature)
@@ -218,7 +212,7 @@ class Variants:
     def _edited(
         self, edit: Callable[[Flow, Graph], None], then: Callable[[Graph], None] = lambda _: None
     ) -> Change:
-        flow, saved = self._flow_to_edit(), _copy(self._stripped.saved)
+        flow, saved = self._flow_to_edit(), copy_of(self._stripped.saved)
         graph = self._graph_in(saved)
         edit(flow, graph)
         assets = write_flow(flow, graph, self._tables, partial(then, graph))
@@ -227,7 +221,7 @@ class Variants:
 
     @cached_property
     def _stripped(self) -> _Stripped:
-        saved = _copy(self._saved)
+        saved = copy_of(self._saved)
         return _Stripped(
             saved, strip(self._graph_in(saved), lowering=True, adds_assets=False).warnings
         )
@@ -236,34 +230,20 @@ class Variants:
     def _flow(self) -> Flow | str:
         """Or else the reason that there is none."""
         try:
-            spare = _copy(self._stripped.saved)
-
-            def read_weights(signature: str) -> dict[str, NDArray[Any]]:
-                folder = self._write(Change(serialise(spare, self._source), {})).folder
-                load = partial(Bundle, folder.path, tags=self._tags, config=plain_config())
-                with self._runtime.start(_MOST_SECONDS) as java:
-                    model = ServedModel(java, load, signature)
-                    weights = {name: it.values for name, it in model.answer({}).items()}
-                    model.unload()
-                return weights
-
-            return folded(self._graph_in(spare), self._signature, self._tables, read_weights)
+            saved = self._stripped.saved
+            return fold(
+                self._source, saved, self._tags, self._signature, self._runtime, self._tables
+            )
         except NotFlat as error:
             return str(error)
         except TfxlaError as error:
             return reason(error)
 
     def _graph_in(self, saved: SavedModel) -> Graph:
-        return next(graph for graph in map(Graph, saved.meta_graphs) if graph.tags == self._tags)
+        return graph_in(saved, self._tags)
 
     def _write(self, change: Change, warnings: Sequence[str] = ()) -> Written:
         folder = Path(tempfile.mkdtemp(dir=self._scratch))
         preview = write_preview(self._source, folder, replace(change, plan=b""))
         digest = hashlib.sha256(change.graph).hexdigest()
         return Written(preview, digest, change.needs_checkpoint, tuple(warnings))
-
-
-def _copy(saved: SavedModel) -> SavedModel:
-    copy = new_saved_model()
-    copy.CopyFrom(saved)
-    return copy

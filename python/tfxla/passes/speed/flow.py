@@ -1,7 +1,7 @@
 """One signature as a flat graph of ops, with its weights as arrays, for rules to match on."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,6 +15,7 @@ from tfxla.runtimes.tables import Tables
 
 GIVEN = "_Given"
 """Stands for a tensor of the main graph, such as an input. Its name is that tensor's."""
+ARGUMENT = "_Argument"
 FLOAT32, INT32 = attrs.DType("float32"), attrs.DType("int32")
 
 
@@ -24,6 +25,8 @@ class Op:
     """Its name, type and attributes. Its own list of inputs is not used."""
     inputs: list["Value"]
     array: NDArray[Any] | None = None
+    functions: Mapping[str, Sequence["Function"]] = field(default_factory=dict)
+    """Those of a loop or branch, by attribute."""
 
     def outputs(self, tables: Tables) -> list["Value"]:
         return [Value(self, index) for index in range(len(tables.output_types(self.node)))]
@@ -57,6 +60,32 @@ class Value:
         recorded = self.node.attr.get("_output_shapes")
         known = recorded and self.index < len(recorded.list.shape)
         return from_proto(recorded.list.shape[self.index]) if recorded and known else None
+
+    def type(self, tables: Tables) -> str:
+        if self.kind in (GIVEN, ARGUMENT):
+            return attrs.dtype(self.node, "dtype").name
+        return list(tables.output_types(self.node).values())[self.index]
+
+
+@dataclass(frozen=True)
+class Function:
+    """What a loop or branch runs. It uses no value from outside, and is never changed."""
+
+    arguments: Sequence[Value]
+    results: Sequence[Value]
+    checks: Sequence[Op]
+
+    def ops(self) -> list[Op]:
+        given = {value.op for value in self.arguments}
+        return in_order([*(value.op for value in self.results), *self.checks], given)
+
+
+def argument(dtype: str, shape: Shape | None) -> Value:
+    node = NodeDef(name="argument", op=ARGUMENT)
+    attrs.assign(node.attr, dtype=attrs.DType(dtype))
+    if shape is not None:
+        record_shape(node, shape)
+    return Value(Op(node, []))
 
 
 def constant(name: str, array: Any, dtype: str | None = None, *, stored_as: str = "") -> Value:
@@ -108,6 +137,14 @@ def in_order(last: Iterable[Op], without: Collection[Op] = ()) -> list[Op]:
     return list(done)[len(without) :]
 
 
+def with_functions(ops: Iterable[Op]) -> list[Op]:
+    """These ops, and all that their loops and branches run."""
+    found = list(ops)
+    for op in found:  # which grows
+        found += (it for each in op.functions.values() for body in each for it in body.ops())
+    return found
+
+
 Rule = Callable[[Value, "Flow"], Value | None]
 """Gives what is to take a value's place, if it matches there."""
 
@@ -155,6 +192,6 @@ class Flow:
             return [Value(twins[value.op], value.index) for value in values]
 
         for op in self.ops():
-            twins[op] = Op(op.node, of(op.inputs), op.array)
+            twins[op] = Op(op.node, of(op.inputs), op.array, op.functions)
         results = {name: of(values) for name, values in self.results.items()}
         return Flow(results, [twins[op] for op in self.checks])

@@ -10,7 +10,7 @@ from tfxla.graph.folding import constant_nodes, is_small_enough, is_stateless
 from tfxla.graph.index import Graph
 from tfxla.graph.shapes import count
 from tfxla.passes.speed.flow import GIVEN, Flow, Op, Value, constant, in_order
-from tfxla.passes.speed.writing import add_signature, type_of
+from tfxla.passes.speed.writing import add_signature
 from tfxla.runtimes.tables import Tables
 
 SignatureRunner = Callable[[str], Mapping[str, NDArray[Any]]]
@@ -29,7 +29,7 @@ def freeze(flow: Flow, spare: Graph, tables: Tables, run: SignatureRunner) -> No
     wanted = [
         value
         for value in dict.fromkeys(used)
-        if value.op in fixed and value.array is None and type_of(value, tables) in tensors.TYPES
+        if value.op in fixed and value.array is None and value.type(tables) in tensors.TYPES
     ]
     if wanted:
         needed = in_order(value.op for value in wanted)
@@ -50,7 +50,7 @@ def _can_fold(op: Op, tables: Tables) -> bool:
     if kind == GIVEN:
         return attrs.text(op.node, "source") in ("VarHandleOp", "VariableV2")
     if kind in ("Const", "ReadVariableOp"):
-        return op.array is not None or kind != "Const" or type_of(Value(op), tables) == "string"
+        return op.array is not None or kind != "Const" or Value(op).type(tables) == "string"
     given = sum(count(value.shape) or 0 for value in op.inputs)
     sizes = [count(value.shape) for value in op.outputs(tables)]
     return (

@@ -1,14 +1,11 @@
 """Chooses what a tuned model compiles: all that is safe, or the chains between the heavy ops."""
 
 from tfxla.graph.index import Graph, Site
-from tfxla.graph.reach import with_callees
-from tfxla.graph.shapes import forget_shape
 from tfxla.passes.add import releases_for
 from tfxla.passes.compile.building import build
 from tfxla.passes.compile.operations import Operation, Tensor
 from tfxla.passes.compile.partition import Partition, Scope
 from tfxla.passes.compile.regions import Region
-from tfxla.passes.compile.splitting import PART
 from tfxla.passes.speed.linear import RESHAPES
 from tfxla.passes.speed.writing import TUNED
 
@@ -37,9 +34,6 @@ def compile_regions(graph: Graph, signature: str, *, whole: bool) -> bool:
     )
     partition = Partition(scope)
     build(partition)
-    parts = (it for it in with_callees([graph.main]) if PART in (it.name or ""))
-    for site in (site for body in parts for site in body.sites()):
-        forget_shape(site.node)
     return partition.compiles_more
 
 

@@ -5,30 +5,25 @@ from collections.abc import Callable, Sequence
 from tfxla.graph import attrs, tensors
 from tfxla.graph.index import Body, Graph
 from tfxla.graph.nodes import copy_attrs, make_const, make_identity_n
-from tfxla.graph.shapes import forget_shape
+from tfxla.graph.shapes import forget_shape, record_argument_shape
 from tfxla.model.schema import NodeDef, TensorProto, dtype_number
 from tfxla.passes.compile.splitting import PART
 from tfxla.passes.cures.stored import Store
 from tfxla.passes.speed import empty_results
-from tfxla.passes.speed.flow import GIVEN, Flow, Op, Value
+from tfxla.passes.speed.flow import GIVEN, Flow, Function, Op, Value
 from tfxla.runtimes.tables import Tables
 
 TUNED = "tuned/"
+_FUNCTION = "tfxla_tuned"
 _LEAST_STORED_BYTES = 1 << 16
-
-
-def type_of(value: Value, tables: Tables) -> str:
-    if value.kind == GIVEN:
-        return attrs.dtype(value.node, "dtype").name
-    return list(tables.output_types(value.node).values())[value.index]
 
 
 class Writer:
     """Adds ops to the main graph or to a function."""
 
-    def __init__(self, body: Body, ops: Sequence[Op] = ()) -> None:
+    def __init__(self, body: Body, tables: Tables, ops: Sequence[Op] = ()) -> None:
         """The GIVEN ops among `ops` are in the main graph already, and keep their names."""
-        self.body = body
+        self.body, self._tables = body, tables
         self.names = {Value(op): op.node.name for op in ops if op.node.op == GIVEN}
 
     def add(self, op: Op, name: str) -> NodeDef:
@@ -37,8 +32,32 @@ class Writer:
         copy_attrs(node, op.node)
         if op.array is not None:
             make_const(node, _packed(op))
+        for key, functions in op.functions.items():
+            bodies = (write_function(it, self.body.graph, self._tables) for it in functions)
+            for body in bodies:
+                reference = (
+                    node.attr[key].list.func.add() if key == "branches" else node.attr[key].func
+                )
+                reference.name = body.definition.signature.name
         self.names |= {Value(op, i): name for i, name in enumerate(self.body.outputs(node))}
         return node
+
+
+def write_function(function: Function, graph: Graph, tables: Tables) -> Body:
+    body, ops = graph.add_function(_FUNCTION), function.ops()
+    writer = Writer(body, tables)
+    for n, value in enumerate(function.arguments):
+        body.add_argument(name := f"tfxla_in_{n}", value.type(tables))
+        record_argument_shape(body, value.shape)
+        writer.names[value] = name
+    nodes = {op: writer.add(op, f"{TUNED}{op.node.name}") for op in ops}
+    for n, value in enumerate(function.results):
+        body.add_result(f"tfxla_out_{n}", value.type(tables), writer.names[value])
+    for n, op in enumerate(function.checks):
+        body.add_control_result(f"check_{n}", _end_of(nodes[op], body))
+    is_stateful = (graph.definition(op.node.op).is_stateful for op in ops)
+    body.definition.signature.is_stateful = any(is_stateful)
+    return body
 
 
 def write_flow(
@@ -60,7 +79,7 @@ def write_flow(
         and _is_weight(op)
         and (op.array.nbytes >= _LEAST_STORED_BYTES or (op in scales and op.array.size > 1))
     }
-    writer, nodes = Writer(graph.main, ops), {}
+    writer, nodes = Writer(graph.main, tables, ops), {}
     for op in ops:
         if op in stored:
             writer.names[Value(op)] = _read_from(store, op, graph.main)
@@ -71,34 +90,37 @@ def write_flow(
         node = graph.main.nodes[name]
         node.ClearField("attr")
         inputs = [*(writer.names[value] for value in values), *checks]
-        make_identity_n(node, inputs, (type_of(value, tables) for value in values))
+        make_identity_n(node, inputs, (value.type(tables) for value in values))
     assets = store.finish()
     with_shapes()
     for node in graph.main.nodes.values():
         if node.name.startswith((TUNED, PART)):
             forget_shape(node)
+    for body in (it for name, it in graph.functions.items() if PART in name or _FUNCTION in name):
+        for node in body.nodes.values():
+            forget_shape(node)
     return assets
 
 
-def _end_of(check: NodeDef, main: Body) -> str:
+def _end_of(check: NodeDef, body: Body) -> str:
     """The node to wait for. A TF1 branch runs its assertion only if its outputs are used."""
-    types = list(main.graph.output_types(check).values())
+    types = list(body.graph.output_types(check).values())
     if not types or check.op not in ("If", "Case", "While"):
         return check.name
-    end = main.add(f"{check.name}/end")
-    make_identity_n(end, main.outputs(check), types)
+    end = body.add(f"{check.name}/end")
+    make_identity_n(end, body.outputs(check), types)
     return end.name
 
 
 def add_signature(values: Sequence[Value], ops: Sequence[Op], graph: Graph, tables: Tables) -> str:
     """One with no inputs that gives these values, named by their positions. Returns its name."""
-    writer, name = Writer(graph.main, ops), "tfxla_weights"
+    writer, name = Writer(graph.main, tables, ops), "tfxla_weights"
     for op in ops:
         if op.node.op != GIVEN:
             forget_shape(writer.add(op, f"{name}/{op.node.name}"))
     for position, value in enumerate(values):
         info = graph.meta.signature_def[name].outputs[str(position)]
-        info.name, info.dtype = writer.names[value], dtype_number(type_of(value, tables))
+        info.name, info.dtype = writer.names[value], dtype_number(value.type(tables))
         info.tensor_shape.unknown_rank = True
     return name
 

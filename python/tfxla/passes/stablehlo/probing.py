@@ -21,9 +21,13 @@ ARITHMETIC: Mapping[str, Callable[..., Any]] = {
 }
 _ON_INDICES: Mapping[str, Callable[..., Any]] = {
     **LOGIC,
-    **{"AddV2": np.add, "Sub": np.subtract, "Maximum": np.maximum, "Minimum": np.minimum},
-    **{"Reshape": np.reshape, "ConcatV2": lambda *it: np.concatenate(it[:-1], it[-1])},
-    "GatherV2": lambda table, indices, axis: np.take(table, indices, axis),
+    "AddV2": np.add,
+    "Sub": np.subtract,
+    "Maximum": np.maximum,
+    "Minimum": np.minimum,
+    "Reshape": np.reshape,
+    "ConcatV2": lambda *it: np.concatenate(it[:-1], it[-1]),
+    "GatherV2": np.take,
 }
 _MOST_FOLDED = 16
 

@@ -7,6 +7,7 @@ from tfxla.analysis.blockers import entry_points
 from tfxla.analysis.finding import Evidence
 from tfxla.analysis.jax_modules import CALL_MODULE
 from tfxla.errors import TfxlaError
+from tfxla.graph import attrs
 from tfxla.graph.index import Body, Graph, Place, Site
 from tfxla.graph.nodes import set_callee
 from tfxla.graph.reach import with_callees
@@ -47,8 +48,13 @@ class Translation:
             _call_instead(site, bodies[id(function)])
         made = with_callees(bodies.values())
         outcome.warnings += lower(_sites(made), attributes_only=False).warnings
+        callers = dict.fromkeys(site.body for site, _ in self.functions)
+        for site in _sites(callers):
+            # It says that the module has no gradient, and tf2onnx cannot convert it.
+            if site.node.op == "PreventGradient" and "jax2tf" in attrs.text(site.node, "message"):
+                site.node.op = "Identity"
+                attrs.discard(site.node.attr, "message")
         if as_variables:
-            callers = dict.fromkeys(site.body for site, _ in self.functions)
             outcome.extend(variables.move_out(self.graph, _sites([*made, *callers])))
         return outcome
 

@@ -116,9 +116,10 @@ class Sizes(Builder):
 
     def sizes_in(self, value: Value) -> Dims:
         """The values of a small tensor of whole numbers, in row-major order."""
-        if any(isinstance(it, Size) for it in value.dims) or math.prod(value.dims) > _MOST_SIZES:  # type: ignore[arg-type,operator]
+        shape = [it for it in value.dims if isinstance(it, int)]
+        if len(shape) < value.rank or math.prod(shape) > _MOST_SIZES:
             raise Unsupported("takes its sizes from a tensor that is no short list")
-        return tuple(map(self.resolved, np.broadcast_to(self._sizes(value), value.dims).flat))
+        return tuple(map(self.resolved, np.broadcast_to(self._sizes(value), shape).flat))
 
     def numbers_in(self, value: Value) -> list[int]:
         numbers = [it for it in self.sizes_in(value) if not isinstance(it, Size)]

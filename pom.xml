@@ -13,6 +13,7 @@
     <module>java/tf1</module>
     <module>java/tf0</module>
     <module>java/spark</module>
+    <module>java/program</module>
   </modules>
 
   <properties>
@@ -151,6 +152,7 @@
               <includes>
                 <include>java/src/**/*.java</include>
                 <include>java/spark/src/**/*.java</include>
+                <include>java/program/src/**/*.java</include>
                 <include>benchmarks/**/*.java</include>
                 <include>examples/**/*.java</include>
                 <include>tests/**/*.java</include>

@@ -12,7 +12,12 @@ from tfxla.jvm.maven import run_maven
 
 ROOT = Path(__file__).parents[1]
 _IF_STALE = "--if-stale"
-_ARTIFACTS = {"tf1": "tfxla", "tf0": "tfxla-tf0", "spark": "tfxla-spark"}
+_ARTIFACTS = {
+    "tf1": "tfxla",
+    "tf0": "tfxla-tf0",
+    "spark": "tfxla-spark",
+    "program": "tfxla-program",
+}
 
 
 def build_jars(*arguments: str) -> str:

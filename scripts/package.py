@@ -21,7 +21,7 @@ def package(*arguments: str) -> None:
             built.stderr.splitlines()[-20:],
         )
     build_jars("-Prelease", "-Dmaven.test.skip=true", *(arguments or ["package"]))
-    for jar in map(built_jar, ("tf1", "tf0", "spark")):
+    for jar in map(built_jar, ("tf1", "tf0", "spark", "program")):
         for kind in ("", "-sources", "-javadoc"):
             shutil.copy(jar.with_stem(jar.stem + kind), _DIST)
     print(*sorted(path.relative_to(ROOT) for path in _DIST.iterdir()), sep="\n")

@@ -6,6 +6,9 @@ from typing import TYPE_CHECKING
 # Each name is imported when it is first used, so that a strip does not wait for NumPy, nor a
 # pytest run for any of it.
 if TYPE_CHECKING:
+    from tfxla.commands.build.command import build
+    from tfxla.commands.build.report import BuildReport
+    from tfxla.commands.build.settings import Building
     from tfxla.commands.doctor.command import doctor
     from tfxla.commands.doctor.report import DoctorReport
     from tfxla.commands.explain.command import explain
@@ -28,6 +31,9 @@ if TYPE_CHECKING:
     from tfxla.serving.results import JavaError, Stats
 else:
     _NAMES = {
+        "commands.build.command": "build",
+        "commands.build.report": "BuildReport",
+        "commands.build.settings": "Building",
         "commands.doctor.command": "doctor",
         "commands.doctor.report": "DoctorReport",
         "commands.explain.command": "explain",
@@ -61,6 +67,8 @@ else:
 
 
 __all__ = [
+    "BuildReport",
+    "Building",
     "DoctorReport",
     "ExplainReport",
     "Explanation",
@@ -78,6 +86,7 @@ __all__ = [
     "Tuning",
     "Verification",
     "VerifyReport",
+    "build",
     "doctor",
     "explain",
     "inspect",

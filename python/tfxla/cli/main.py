@@ -6,6 +6,7 @@ from importlib.metadata import version
 from types import ModuleType
 
 from tfxla.cli import (
+    build,
     classpath,
     doctor,
     explain,
@@ -23,6 +24,7 @@ _COMMANDS = {
     "verify": verify,
     "explain": explain,
     "tune": tune,
+    "build": build,
     "doctor": doctor,
     "classpath": classpath,
     "install-jars": install_jars,

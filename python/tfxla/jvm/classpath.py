@@ -81,6 +81,10 @@ def spark_jar() -> Path:
     return bundled("tfxla-spark.jar")
 
 
+def program_jar() -> Path:
+    return bundled("tfxla-program.jar")
+
+
 def bundled(name: str) -> Path:
     jar = JARS / name
     if not jar.is_file():

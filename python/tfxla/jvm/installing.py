@@ -6,7 +6,7 @@ from tfxla.jvm.classpath import bundled
 from tfxla.jvm.maven import run_maven
 from tfxla.model.scratch import temporary_folder
 
-_ARTIFACTS = ("tfxla", "tfxla-tf0", "tfxla-spark")
+_ARTIFACTS = ("tfxla", "tfxla-tf0", "tfxla-spark", "tfxla-program")
 _PARENT = "tfxla-parent"
 _INSTALL_FILE = "org.apache.maven.plugins:maven-install-plugin:3.1.3:install-file"
 

@@ -5,6 +5,7 @@ import re
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -52,6 +53,14 @@ def across_tables(intake: Intake, seed: int) -> Iterator[Arrays]:
         yield maker.call(_ROWS_OF_KEYS, _TOKENS, positive=False)
 
 
+def of_shapes(intake: Intake, shapes: Mapping[str, tuple[int, ...]]) -> Arrays:
+    """One call, for a signature that takes only plain tensors."""
+    maker = _Maker(intake, 0)
+    return {
+        it.name: maker.filled(it, shapes[it.name], intake.tensor(it.name)) for it in intake.specs
+    }
+
+
 class _Maker:
     def __init__(self, intake: Intake, seed: int) -> None:
         self._intake, self._seed = intake, seed
@@ -65,14 +74,21 @@ class _Maker:
         typed += [(it.parsed, it.spec.dtype) for it in features]
         self.keys = {tensor: intake.keys_for(tensor, dtype) for tensor, dtype in typed}
 
-    def call(self, batch: int, size: int, positive: bool) -> Arrays:
-        intake = self._intake
+    def filled(
+        self,
+        spec: TensorSpec,
+        shape: tuple[int, ...],
+        tensor: Tensor,
+        size: int = 1,
+        positive: bool = False,
+    ) -> NDArray[Any]:
+        random = np.random.default_rng([self._seed, zlib.crc32(spec.name.encode())])
+        if keys := self.keys[tensor]:
+            return _drawn(keys, spec.dtype, shape, random)
+        return _values(spec, shape, self._rows.get(spec.name), size, positive, random)
 
-        def filled(spec: TensorSpec, shape: tuple[int, ...], tensor: Tensor) -> NDArray[Any]:
-            random = np.random.default_rng([self._seed, zlib.crc32(spec.name.encode())])
-            if keys := self.keys[tensor]:
-                return _drawn(keys, spec.dtype, shape, random)
-            return _values(spec, shape, self._rows.get(spec.name), size, positive, random)
+    def call(self, batch: int, size: int, positive: bool) -> Arrays:
+        intake, filled = self._intake, partial(self.filled, size=size, positive=positive)
 
         def examples(features: Iterable[Feature], shape: tuple[int, ...]) -> NDArray[Any]:
             count = math.prod(shape)

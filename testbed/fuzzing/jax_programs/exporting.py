@@ -68,6 +68,8 @@ def _attempt(family: Any, random: Random, style: str) -> tuple[Any, dict[str, An
     signature = traced.get_concrete_function(*specs)
     if style == "older" and not _needs_xla(signature):
         raise ValueError("it has only TensorFlow's ops, which answer in their own way")
+    if style == "older" and draw.has_free_axes and family.__name__ == "accumulation":
+        raise ValueError("a strip refuses an XlaReduceWindow whose size is free")
     compiled = jax.jit(program)
     calls = [
         ({f"x{n}": it for n, it in enumerate(call)}, jax.tree.map(np.asarray, compiled(*call)))

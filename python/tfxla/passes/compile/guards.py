@@ -97,10 +97,15 @@ class Guards:
         return copy
 
     def _guarded_copy(self, source: Body) -> tuple[Body, list[str]]:
-        copy, conditions = _copy_of(source), list[str]()
+        copy, by_op = self.with_conditions(source)
+        return copy, [condition for each in by_op.values() for condition in each]
+
+    def with_conditions(self, source: Body) -> tuple[Body, dict[Operation, list[str]]]:
+        """A copy, and the scalars in it that must be true for each op that needs a guard."""
+        copy, by_op = _copy_of(source), dict[Operation, list[str]]()
         builder = Conditions(copy, self._policy.flow)
         for it in filter(self._policy.needs_guard, self._policy.flow.operations[source].values()):
-            node = copy.nodes[it.node.name]
+            node, conditions = copy.nodes[it.node.name], by_op.setdefault(it, [])
             if rule := self._policy.verdict(it).guard:
                 conditions += builder.of(it, rule)
             elif it.is_loop:
@@ -114,7 +119,7 @@ class Guards:
             if node.op == "Assert":  # XLA would log that it ignores it
                 node.ClearField("attr")
                 node.op, node.input[:] = "NoOp", node.input[len(it.inputs) :]
-        return copy, conditions
+        return copy, by_op
 
     def _carry_through(self, loop: Operation, caller: Body, outer: Conditions) -> list[str]:
         """The flag becomes a variable of the loop, which ends as soon as that is false."""

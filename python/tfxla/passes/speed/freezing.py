@@ -17,6 +17,7 @@ SignatureRunner = Callable[[str], Mapping[str, NDArray[Any]]]
 """Loads the spare graph as it is by then, and calls a signature that has no inputs."""
 
 _FREE_VALUES = 1 << 16
+_FROZEN = {*tensors.TYPES, "float64"}
 
 
 def freeze(flow: Flow, spare: Graph, tables: Tables, run: SignatureRunner) -> None:
@@ -29,7 +30,7 @@ def freeze(flow: Flow, spare: Graph, tables: Tables, run: SignatureRunner) -> No
     wanted = [
         value
         for value in dict.fromkeys(used)
-        if value.op in fixed and value.array is None and value.type(tables) in tensors.TYPES
+        if value.op in fixed and value.array is None and value.type(tables) in _FROZEN
     ]
     if wanted:
         needed = in_order(value.op for value in wanted)

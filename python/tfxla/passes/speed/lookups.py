@@ -87,7 +87,9 @@ def _one_lookup(lookups: list[Value]) -> Value:
     # A bad id must still fail, and not reach the next table.
     rows = make("SelectV2", first, is_valid, moved, numbers(-1), shape=shape, T=dtype)
     table = constant(f"{first.node.name}/tables", np.concatenate(tables))
-    return copy_of(first, table, rows, first.inputs[2], shape=(*shape, tables[0].shape[1]))
+    merged = copy_of(first, table, rows, first.inputs[2], shape=(*shape, tables[0].shape[1]))
+    merged.node.name = f"{first.node.name}_and_{len(lookups) - 1}_more"
+    return merged
 
 
 def _columns(ids: list[Value], dtype: attrs.DType) -> Value:

@@ -118,7 +118,13 @@ def _remainder(ops: Ops, a: Value, b: Value) -> Value:
 
 def _power(ops: Ops, base: Value, exponent: Value) -> Value:
     if "int" not in base.dtype:
-        return ops.apply("Pow", base, exponent)
+        power, known = ops.apply("Pow", base, exponent), exponent.scalar
+        if not is_float(base.dtype) or (known is not None and known % 2 != 1):
+            return power
+        # The kernel of TensorFlow 2.7 loses the sign of an infinite result.
+        is_odd = ops.apply("Equal", ops.apply("FloorMod", exponent, 2), 1)
+        is_below = ops.apply("LogicalAnd", is_odd, ops.apply("Less", ops.order_key(base), 0))
+        return ops.select(is_below, ops.apply("Neg", ops.apply("Abs", power)), power)
     if base.dtype.startswith("u"):
         wide = (
             ops.cast(base, "int64"),

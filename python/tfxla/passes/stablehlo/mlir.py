@@ -1,9 +1,6 @@
 """Reads and writes modules with jaxlib's MLIR. It runs in a child, which a bad module may kill."""
 
-import os
-import pickle
 import re
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from importlib import import_module
@@ -11,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from tfxla.model.helper import serve
 from tfxla.passes.stablehlo.program import Block, Module, Operation, Type, Unsupported
 
 ir: Any = import_module("jaxlib.mlir.ir")
@@ -161,16 +159,5 @@ def _printed(text: str, dtype: str) -> Any:
     return numbers if shift else numbers.view(dtype)
 
 
-def serve() -> None:
-    """Answers each request with its result, or with why there is none."""
-    replies = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # MLIR prints
-    with suppress(EOFError):
-        while True:
-            name, arguments = pickle.load(sys.stdin.buffer)
-            try:
-                reply = {"read": read, "write": write}[name](*arguments)  # type: ignore[operator]
-            except Unsupported as error:
-                reply = Unsupported(*error.args)
-            pickle.dump(reply, replies, pickle.HIGHEST_PROTOCOL)
-            replies.flush()
+def main() -> None:
+    serve({"read": read, "write": write}, Unsupported)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from tfxla.graph.attrs import DType
 from tfxla.graph.reach import closure
-from tfxla.passes.stablehlo.arithmetic import Ops, is_float
+from tfxla.passes.stablehlo.arithmetic import Ops, bits_of, is_float
 from tfxla.passes.stablehlo.layout import spread
 from tfxla.passes.stablehlo.program import Unsupported
 from tfxla.passes.stablehlo.step import Region, Rule, Step
@@ -42,6 +42,8 @@ def _compared(test: Value) -> list[_Key]:
     """The keys of `a < b`, or of `a < b or (a == b and ...)`, in order."""
     if pair := test.made_by("Less") or test.made_by("Greater")[::-1]:
         return [(pair[0], pair[1])]
+    if (pair := test.made_by("LogicalAnd")) and pair[0].made_by("LogicalNot"):  # of two booleans
+        return [(pair[0].node.inputs[0], pair[1])]
     either = test.made_by("LogicalOr")
     if either and (both := either[1].made_by("LogicalAnd")):
         first = _compared(either[0])
@@ -51,9 +53,16 @@ def _compared(test: Value) -> list[_Key]:
 
 
 def _unwidened(pair: Sequence[Value]) -> set[Value]:
-    """Booleans are cast to be ordered, but not to be tested for equality."""
-    sources = ((it, it.made_by("Cast")) for it in pair)
-    return {cast[0] if cast and cast[0].dtype == "bool" else it for it, cast in sources}
+    """A narrow type may be cast to be ordered, but not to be tested for equality."""
+
+    def source(value: Value) -> Value:
+        for given in value.made_by("Cast"):
+            is_whole = "int" in given.dtype and "int" in value.dtype
+            if given.dtype == "bool" or (is_whole and bits_of(given.dtype) < bits_of(value.dtype)):
+                return source(given)
+        return value
+
+    return set(map(source, pair))
 
 
 def _keys(ops: Ops, values: Sequence[Value], before: Region) -> list[Value]:

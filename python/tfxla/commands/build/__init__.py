@@ -1,0 +1,1 @@
+"""`tfxla build`."""

@@ -14,6 +14,7 @@ from benchmarks import (
     rivals,
     scale,
     serving,
+    small,
     spark,
 )
 from tfxla import Runtime
@@ -27,6 +28,7 @@ _SUITES = {
     "release": release,
     "release-serving": release_serving,
     "jax": jax_models,
+    "small": small,
     "narrow": narrow,
     "scale": scale,
     "spark": spark,

@@ -17,8 +17,9 @@ from benchmarks.table import print_head, print_row
 from benchmarks.timing import alternating
 from testbed.models import exported
 from tfxla import SizeRange, Tuning, tune
-from tfxla.jvm.classpath import classpath, resolve
+from tfxla.jvm.classpath import classpath, program_jar, resolve
 from tfxla.jvm.jdk import require_java
+from tfxla.jvm.process import resident_bytes
 
 CALLERS = 32
 _ROUNDS = 12
@@ -39,18 +40,25 @@ class Server:
         stack: ExitStack,
         kind: str,
         model: Path,
-        most_tokens: int,
+        requests: int | Path,
         library: Path | None = None,
     ) -> None:
         ours, *others = classpath()
         jars = os.pathsep.join(
-            map(str, [library or ours, ours, *others, *resolve(ONNX, ONNX_RUNTIME)])
+            map(str, [library or ours, ours, *others, program_jar(), *resolve(ONNX, ONNX_RUNTIME)])
         )
+        # Compiling it in the same process would count towards that one's memory.
+        classes = stack.enter_context(tempfile.TemporaryDirectory())
         source = Path(__file__).with_name("Callers.java")
-        command = map(str, [require_java(), "-cp", jars, source, kind, model, most_tokens])
+        subprocess.run(
+            [require_java().with_name("javac"), "-cp", jars, "-d", classes, source], check=True
+        )
+        path = os.pathsep.join([classes, jars])
+        command = map(str, [require_java(), "-cp", path, "Callers", kind, model, requests])
         pipes: dict[str, Any] = {"stdin": -1, "stdout": -1, "stderr": subprocess.DEVNULL}
         self._java = stack.enter_context(subprocess.Popen(list(command), text=True, **pipes))
-        self.answer = self._read()
+        (self.first_answer,), self.answer = self._read(), self._read()
+        self.megabytes = resident_bytes(self._java.pid) / 1e6
 
     def time(self, callers: int, seconds: float) -> list[float]:
         """Calls a second, p50 and p99."""

@@ -24,6 +24,8 @@ _ROUNDING_OF_LARGE = 2.0**-18
 _MOST_CHARACTERS = 600
 _NOTHING_TO_COMPILE = re.compile(r"(?i)\bnothing\b[^.]*\bcompile")
 _OF_PADDING = re.compile("[Pp]adding|fit no signature|cannot take effect")
+_NO_PROGRAM = re.compile("cannot be built into a program|takes and gives only")
+_NO_FALLBACK = re.compile("there is a NaN or an infinity|does not fit its integer type")
 _CANNOT_COMPILE = re.compile("XLA|tf2xla|compile-time constant|xla/")
 _TENSORFLOWS_FAULT = "does not have value"
 """Grappler loses a result of some nested branches. That is no kernel's verdict on the input."""
@@ -43,6 +45,7 @@ class Standard:
     """Whether those count too."""
     may_refuse_an_op: bool = False
     pads: bool = False
+    builds: bool = False
 
 
 @dataclass
@@ -59,6 +62,7 @@ class Judge:
             _NOTHING_TO_COMPILE.search(message)
             or (standard.may_refuse_an_op and _names(message, self.nodes))
             or (standard.pads and _OF_PADDING.search(message))
+            or (standard.builds and _NO_PROGRAM.search(message))
         )
         if is_allowed:
             return Verdict(REFUSED, message)
@@ -111,6 +115,8 @@ class Judge:
         if not isinstance(wanted, Failure):
             assert isinstance(got, Failure)
             if got.is_ours and standard.pads and _OF_PADDING.search(got.message):
+                return Verdict(REFUSED, got.message)
+            if standard.builds and _NO_FALLBACK.search(got.message):
                 return Verdict(REFUSED, got.message)
             return Verdict(FAULT, f"fails: {got.message[:_MOST_CHARACTERS]}")
         is_cured = self.is_marked and _CANNOT_COMPILE.search(wanted.message)

@@ -43,7 +43,7 @@ _VARIANTS = {
 }
 NAMES = (
     *("strip", "target", "add", "all cures", *CURES, "add on target", "add in Python", *_VARIANTS),
-    *("OFF", "COMPILE", "AUTO", "enable", "XlaModel", "buckets"),
+    *("OFF", "COMPILE", "AUTO", "enable", "XlaModel", "buckets", "build"),
 )
 _CURE_EDITS = ("sliced", "precomputed", "made_variable")
 _DIFFER_WHEN_MARKED = {"resize", "seeded_noise", "constant_work"}
@@ -77,7 +77,15 @@ class _Lending(Runtime):
 
 
 class Routes:
-    def __init__(self, recipe: Recipe, scratch: Path, jvms: Jvms, python: PythonChild) -> None:
+    def __init__(
+        self,
+        recipe: Recipe,
+        scratch: Path,
+        jvms: Jvms,
+        python: PythonChild,
+        builder: Callable[[], Any],
+    ) -> None:
+        self._builder = builder
         self._recipe, self._jvms, self._python = recipe, jvms, python
         self._folders = (scratch / str(number) for number in count())
         self.source = python.export(recipe, next(self._folders))
@@ -131,6 +139,14 @@ class Routes:
                 self._bucketed,
                 replace(stripped, pads=True),
                 second_reference=harmless if self._recipe.bucket_mode == "OFF" else None,
+            ),
+            # A program answers as the kernels do without oneDNN, on any CPU.
+            "build": Route(
+                self._built,
+                replace(stripped, builds=True),
+                reference=lambda: self._on_own_kernels,
+                second_reference=unmarked,
+                as_written=partial(self._without_one_dnn, serving.AS_WRITTEN),
             ),
         }
 
@@ -236,6 +252,19 @@ class Routes:
         written, output = self._variants.written(variant), next(self._folders)
         write_copy(locate(self.source), output, written.change(None))
         return self._if_new(output)
+
+    def _without_one_dnn(self, mode: str) -> Served:
+        java = self._jvms(DEFAULT_VERSION, onednn=False)
+        return java.call(serving.as_bundle, self.source, self._recipe, mode)
+
+    @cached_property
+    def _on_own_kernels(self) -> Served:
+        return self._without_one_dnn(STOCK)
+
+    def _built(self) -> Served:
+        runtime = _Lending(child=partial(self._jvms, DEFAULT_VERSION, onednn=False))
+        scratch, source = next(self._folders), self._on_own_kernels
+        return self._builder().served(self.source, self._recipe, scratch, runtime, source)
 
     def _bucketed(self) -> Served | None:
         outputs = self._graph.meta.signature_def[DEFAULT].outputs

@@ -73,6 +73,7 @@ class Tester(ExitStack):
         self._children: dict[tuple[str, bool], JavaProcess] = {}
         self._python = PythonChild(_ENV | _ONE_MODULE)
         self.callback(self._python.close)
+        self._builder = cache(self._new_builder)
 
     def faults(
         self, recipe: Recipe, only: Collection[str] = NAMES, most: int | None = None
@@ -98,7 +99,7 @@ class Tester(ExitStack):
     ) -> list[Result]:
         """With `most`, it stops after that many routes have run. The recipe seeds their order."""
         with temporary_folder() as scratch:
-            routes = Routes(recipe, scratch, self._jvms, self._python)
+            routes = Routes(recipe, scratch, self._jvms, self._python, self._builder)
             source = routes.plainly(routes.source)
             if isinstance(first := source.not_loaded or source.answers[0], Failure):
                 return [Result(SOURCE, Verdict(FAILS, first.message))]
@@ -109,6 +110,12 @@ class Tester(ExitStack):
                 Random(repr(recipe)).shuffle(chosen)
             tried = _up_to(most, (_try(name, route, judge) for name, route in chosen))
             return [Result(SOURCE, Verdict(ANSWERED), source.compiled), *tried]
+
+    def _new_builder(self) -> object:
+        # Only here, since this tester also runs on a release that has no such command.
+        from testbed.fuzzing.differential.building import Builder
+
+        return self.enter_context(Builder())
 
     def _own_jvm(self, release: str, *, onednn: bool) -> JavaProcess:
         child = self._children.get((release, onednn))

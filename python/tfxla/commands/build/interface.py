@@ -10,8 +10,8 @@ import numpy as np
 from tfxla.errors import TfxlaError
 from tfxla.graph.shapes import UNKNOWN, Shape
 from tfxla.graph.signatures import TensorSpec
+from tfxla.passes.program import TYPES
 
-TYPES = ("float32", "float64", "int32", "int64", "uint8", "bool")
 MOST_BYTES = (1 << 31) - 1
 """Of the weights, and of a call's memory. Each is one ByteBuffer."""
 _ALIGNMENT = 64

@@ -19,15 +19,18 @@ from tfxla.model.scratch import cache_folder, temporary_folder
 from tfxla.passes.program.policy import refuse
 
 _SOURCES = "xla_aot_runtime_src/xla/service/cpu"
-# By the name that the code calls, after `__xla_cpu_runtime_`.
+_INSTANCE = (
+    "namespace xla::cpu::internal {{ {}_INSTANTIATE_TEMPLATE(Eigen::DefaultDevice, float); }}"
+)
+# By the name that the code calls, after `__xla_cpu_runtime_`: its file, and what that leaves out.
 _RUNTIME = {
-    "EigenSingleThreadedMatMulF32": "runtime_single_threaded_matmul_f32.cc",
-    "EigenSingleThreadedMatMulF64": "runtime_single_threaded_matmul_f64.cc",
-    "EigenSingleThreadedMatMulS32": "runtime_single_threaded_matmul_s32.cc",
-    "EigenSingleThreadedConv2DF32": "runtime_single_threaded_conv2d.cc",
-    "EigenSingleThreadedConv3DF32": "runtime_single_threaded_conv3d.cc",
-    "KeyValueSort": "runtime_key_value_sort.cc",
-    "TopKF32": "runtime_topk.cc",
+    "EigenSingleThreadedMatMulF32": ("single_threaded_matmul_f32", ""),
+    "EigenSingleThreadedMatMulF64": ("single_threaded_matmul_f64", ""),
+    "EigenSingleThreadedMatMulS32": ("single_threaded_matmul_s32", ""),
+    "EigenSingleThreadedConv2DF32": ("single_threaded_conv2d", _INSTANCE.format("CONV2D")),
+    "EigenSingleThreadedConv3DF32": ("single_threaded_conv3d", _INSTANCE.format("CONV3D")),
+    "KeyValueSort": ("key_value_sort", ""),
+    "TopKF32": ("topk", ""),
 }
 _COMPILING = (
     *("-std=c++17", "-O2", "-fPIC", "-w", "-DNDEBUG", "-fno-exceptions", "-fvisibility=hidden"),
@@ -68,8 +71,8 @@ class Linker:
     def host(self) -> bytes:
         """It has no flags for a CPU, since it must run on any to tell which that is."""
         headers = (f"-I{self._jni}", f"-I{self._jni / 'linux'}")
-        source = Path(__file__).with_name("host.cc")
-        return self._cached(source, *headers, *_LINKING, "-ldl").read_bytes()
+        source = Path(__file__).with_name("host.cc").read_text("utf-8")
+        return self._cached("host", source, *headers, *_LINKING, "-ldl").read_bytes()
 
     def library(
         self, codes: Mapping[int, Code], interface: Interface, weights: Sequence[int], stem: Path
@@ -82,24 +85,26 @@ class Linker:
         }
         if lacking := sorted(called - _RUNTIME.keys()):
             refuse(f"XLA's code for it calls {name}, which tfxla cannot link" for name in lacking)
-        flags = "-c", "-O3", *self.cpu.compiler_flags, f"-I{self._wheel / 'include'}"
-        runtime = [
-            self._cached(self._wheel / _SOURCES / _RUNTIME[it], *flags) for it in sorted(called)
-        ]
+        runtime = [self._runtime(*_RUNTIME[name]) for name in sorted(called)]
         source, result = stem.with_suffix(".cc"), stem.with_suffix(".so")
         source.write_text("\n".join(_glue(codes, interface, weights)))
         self._run(source, *(it.file for it in codes.values()), *runtime, *_LINKING, "-o", result)
         most = max(_temporaries(code, interface)[-1] for code in codes.values())
         return Library(result.read_bytes(), most, bool(runtime))
 
-    def _cached(self, source: Path, *flags: str) -> Path:
+    def _runtime(self, name: str, more: str) -> Path:
+        source = (self._wheel / _SOURCES / f"runtime_{name}.cc").read_text("utf-8") + more
+        flags = "-c", "-O3", *self.cpu.compiler_flags, f"-I{self._wheel / 'include'}"
+        return self._cached(name, source, *flags)
+
+    def _cached(self, name: str, source: str, *flags: str) -> Path:
         """Eigen's kernels take ten seconds or more to compile."""
-        version = self._run("--version")
-        key = repr((version, self._command, _COMPILING, flags, source.read_bytes())).encode()
-        file = cache_folder() / f"{source.stem}-{hashlib.sha256(key).hexdigest()[:16]}.o"
+        key = repr((self._run("--version"), self._command, _COMPILING, flags, source)).encode()
+        file = cache_folder() / f"{name}-{hashlib.sha256(key).hexdigest()[:16]}.o"
         if not file.is_file():
             with temporary_folder(file.parent) as scratch:
-                self._run(source, *flags, "-o", scratch / file.name)
+                (scratch / f"{name}.cc").write_text(source, "utf-8")
+                self._run(scratch / f"{name}.cc", *flags, "-o", scratch / file.name)
                 (scratch / file.name).replace(file)
         return file
 

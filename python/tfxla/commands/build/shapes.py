@@ -44,7 +44,9 @@ def learn_interface(
     found = [
         replace(
             it,
-            shape=(UNKNOWN, *shapes[it.name][1:]) if is_free and has_rows(it) else shapes[it.name],
+            shape=(UNKNOWN, *shapes[it.name][1:])
+            if is_free and (it.shape is None or has_rows(it))
+            else shapes[it.name],
         )
         for it in outputs
     ]

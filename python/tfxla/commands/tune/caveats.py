@@ -1,5 +1,6 @@
 """What a user must know before serving the winner."""
 
+import math
 from collections.abc import Iterator
 
 from tfxla.commands.tune.confirmation import Verdict
@@ -11,6 +12,7 @@ from tfxla.graph.signatures import specs_of
 from tfxla.model.plan import Plan
 
 _LONGER_TAIL = 1.25
+_SHORT_CALL_SECONDS = 300e-6
 
 
 def of_search(verdict: Verdict) -> Iterator[str]:
@@ -50,6 +52,23 @@ def of_winner(
         )
     if runner.workload.narrow and not plan.precision:
         yield f"No {runner.workload.narrow.precision} candidate won, so nothing was narrowed."
+
+
+def of_building(runner: CandidateRunner, verdict: Verdict) -> Iterator[str]:
+    """A short call is mostly the Session's fixed cost, which a program does not have."""
+    shortest = min((it.call for it in verdict.reports if it.call), default=math.inf)
+    calls, is_on_cpu = runner.workload.calls, runner.hardware.device == "CPU"
+    shapes = {tuple(it.shape[1:] for it in call.values()) for call in calls}
+    if (
+        is_on_cpu
+        and shortest < _SHORT_CALL_SECONDS
+        and len(shapes) == 1
+        and runner.variants.suits_a_program()
+    ):
+        yield (
+            "This model is so small that a program would probably be several times as fast. "
+            "tfxla build makes one, and times it."
+        )
 
 
 def _without_buckets(runner: CandidateRunner, signature: str, plan: Plan) -> str:

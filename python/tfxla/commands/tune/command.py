@@ -85,6 +85,7 @@ def _tune(folder: ModelFolder, settings: Tuning, output: Path | None) -> TuneRep
             warnings.append("The model refuses its warm-up requests, so inputs were generated.")
         warnings += [*verdict.warnings, *caveats.of_search(verdict)]
         warnings += caveats.of_winner(runner, winner, plan, baseline.no_buckets)
+        warnings += caveats.of_building(runner, verdict)
         if folder.plan.exists():
             warnings.append("The model's earlier plan was not read, and the new one replaces it.")
         if output is not None:

@@ -16,6 +16,7 @@ from tfxla.errors import TfxlaError
 from tfxla.graph.index import Graph, Site
 from tfxla.graph.marks import find_marks
 from tfxla.graph.reading import read_model
+from tfxla.graph.signatures import specs_of
 from tfxla.jvm.classpath import release_in
 from tfxla.jvm.process import reason
 from tfxla.jvm.runtime import Runtime
@@ -26,6 +27,7 @@ from tfxla.model.schema import SavedModel
 from tfxla.passes.add import add_xla, releases_for, signature_choice
 from tfxla.passes.cures import CURES, cure
 from tfxla.passes.lowering.xla_only import is_translated
+from tfxla.passes.program import TYPES, program_of
 from tfxla.passes.speed import algorithms
 from tfxla.passes.speed.flow import Flow
 from tfxla.passes.speed.layers import Layer, layers_of, rebuild
@@ -42,6 +44,8 @@ from tfxla.runtimes.tables import Tables
 
 AS_SAVED, STRIPPED, FOLDED = "as saved", "stripped", "folded"
 WHOLE, IN_PARTS = "compiled whole", "compiled in parts"
+
+_SMALL_BYTES = 1 << 21
 
 
 class Unsuitable(Exception):
@@ -152,6 +156,21 @@ class Variants:
     def layers(self) -> list[Layer]:
         """Of the folded model. Raises Unsuitable."""
         return layers_of(self._flow_to_edit())
+
+    def suits_a_program(self) -> bool:
+        """Whether `tfxla build` takes it, and its layers are too small to fill a call's time."""
+        if isinstance(self._flow, str):
+            return False
+        signature = self._graph_in(self._saved).meta.signature_def[self._signature]
+        types = {it.dtype for it in (*specs_of(signature.inputs), *specs_of(signature.outputs))}
+        layers = layers_of(self._flow)
+        if not types <= set(TYPES) or sum(it.linear.weights.nbytes for it in layers) > _SMALL_BYTES:
+            return False
+        try:
+            program_of(self._flow, signature, self._tables)
+        except TfxlaError:
+            return False
+        return True
 
     def switchable(self, precision: str) -> Written:
         """The folded model, with an input that says which layers are narrow."""

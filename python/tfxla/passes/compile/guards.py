@@ -127,7 +127,7 @@ class Guards:
         source, test = loop.entered
         body, conditions = self._guarded_copy(source)
         inner, results = Conditions(body, flow), body.definition.signature.output_arg
-        for n in flow.free_variables(loop):
+        for n in self._policy.fitted_variables(loop):
             before, after = arguments_of(source)[n], results_of(source)[n]
             dtype = attrs.DType(flow.type_of(before))
             fitted, is_same = inner.fitted(after.reference, before.reference, dtype)

@@ -54,9 +54,13 @@ class Policy:
             return False
         return (
             self.verdict(operation).guard is not None
-            or (operation.is_loop and bool(self.flow.free_variables(operation)))
+            or (operation.is_loop and bool(self.fitted_variables(operation)))
             or any(map(self.holds_guard, operation.entered))
         )
+
+    def fitted_variables(self, loop: Operation) -> list[int]:
+        """The positions of those that a guard holds to their shape."""
+        return self.flow.free_variables(loop)
 
     def is_work(self, operation: Operation) -> bool:
         """Whether it computes on values, and is not compiled already."""

@@ -24,6 +24,8 @@ from tfxla.passes.speed.flow import GIVEN, Flow, Function, Op, Value, argument
 from tfxla.passes.speed.writing import write_function
 from tfxla.runtimes.tables import Tables
 
+TYPES = ("float32", "float64", "int32", "int64", "uint8", "bool")
+"""Of inputs and outputs."""
 _MOST_INLINED_BYTES = 256
 _MOST_INLINED_INTEGER_BYTES = 1 << 12
 

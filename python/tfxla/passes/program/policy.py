@@ -52,10 +52,17 @@ class ProgramPolicy(Policy):
         found = [f"{_FAILURES[rule.test]} at {_named(op)}" for op, rule in guards if rule]
         # A layer's own counter is never out of range, so its lists come last.
         found.sort(key=lambda text: "(TensorList" in text)
-        return ", or ".join(found[:3]) or f"a variable changes its shape in {_named(it)}"
+        return ", or ".join(found[:3])
+
+    # All sizes are fixed, so the compiler itself refuses a loop or branch whose shapes differ.
+
+    def fitted_variables(self, loop: Operation) -> list[int]:
+        return []
+
+    def _keeps_its_ranks(self, loop: Operation) -> bool:
+        return True
 
     def _has_even_branches(self, branch: Operation) -> bool:
-        """All sizes are fixed, so the compiler itself refuses branches that differ."""
         return "variant" not in branch.output_types
 
     def _values_of(self, it: Operation, key: str) -> Collection[str]:

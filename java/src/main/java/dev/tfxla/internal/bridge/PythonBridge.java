@@ -108,7 +108,11 @@ public final class PythonBridge {
   private static List<String> withRows(Map<String, TensorInfo> tensors) {
     return Lists.filter(
         new ArrayList<>(tensors.keySet()),
-        name -> Arrays.stream(Signatures.sizes(tensors.get(name))).limit(1).anyMatch(n -> n < 0));
+        name ->
+            tensors.get(name).getTensorShape().getUnknownRank()
+                || Arrays.stream(Signatures.sizes(tensors.get(name)))
+                    .limit(1)
+                    .anyMatch(n -> n < 0));
   }
 
   public static LoadTest loadTest(

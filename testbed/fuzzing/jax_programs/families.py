@@ -135,6 +135,8 @@ def product(draw: Draw) -> Any:
 
 def convolution(draw: Draw) -> Any:
     rank, groups = draw.one(0, 1, 1, 2, 2, 2, 3), draw.one(1, 1, 1, 2, 3)
+    # Without a spatial axis, XLA mixes the groups up, unlike with one of size 1.
+    groups = groups if rank else 1
     spatial, depth, outputs = "XYZ"[:rank], draw.one(1, 1, 2, 3), draw.between(1, 3)
     layouts = [
         "".join(draw.some(it, len(it))) for it in (f"NC{spatial}", f"IO{spatial}", f"NC{spatial}")

@@ -16,26 +16,32 @@ from tfxla.commands.build.settings import Cpu
 from tfxla.errors import TfxlaError
 from tfxla.jvm.jdk import INSTALL_ADVICE, require_java
 from tfxla.model.scratch import cache_folder, temporary_folder
-from tfxla.passes.program.policy import refuse
+from tfxla.passes.program.policy import COMPILER, refuse
 
 _SOURCES = "xla_aot_runtime_src/xla/service/cpu"
-_INSTANCE = (
-    "namespace xla::cpu::internal {{ {}_INSTANTIATE_TEMPLATE(Eigen::DefaultDevice, float); }}"
-)
-# By the name that the code calls, after `__xla_cpu_runtime_`: its file, and what that leaves out.
+# Its one check would need TensorFlow's logging, and its template is instantiated elsewhere.
+_CONVOLUTION = """
+#include "tsl/platform/logging.h"
+#undef CHECK_EQ
+#define CHECK_EQ(a, b)
+#include "runtime_single_threaded_conv{0}d.cc"
+namespace xla::cpu::internal {{ CONV{0}D_INSTANTIATE_TEMPLATE(Eigen::DefaultDevice, float); }}
+"""
+# The source of each function that the code may call, by its name after `__xla_cpu_runtime_`.
 _RUNTIME = {
-    "EigenSingleThreadedMatMulF32": ("single_threaded_matmul_f32", ""),
-    "EigenSingleThreadedMatMulF64": ("single_threaded_matmul_f64", ""),
-    "EigenSingleThreadedMatMulS32": ("single_threaded_matmul_s32", ""),
-    "EigenSingleThreadedConv2DF32": ("single_threaded_conv2d", _INSTANCE.format("CONV2D")),
-    "EigenSingleThreadedConv3DF32": ("single_threaded_conv3d", _INSTANCE.format("CONV3D")),
-    "KeyValueSort": ("key_value_sort", ""),
-    "TopKF32": ("topk", ""),
+    "EigenSingleThreadedMatMulF32": '#include "runtime_single_threaded_matmul_f32.cc"',
+    "EigenSingleThreadedMatMulF64": '#include "runtime_single_threaded_matmul_f64.cc"',
+    "EigenSingleThreadedMatMulS32": '#include "runtime_single_threaded_matmul_s32.cc"',
+    "EigenSingleThreadedConv2DF32": _CONVOLUTION.format(2),
+    "EigenSingleThreadedConv3DF32": _CONVOLUTION.format(3),
+    "KeyValueSort": '#include "runtime_key_value_sort.cc"',
+    "TopKF32": '#include "runtime_topk.cc"',
 }
 _COMPILING = (
     *("-std=c++17", "-O2", "-fPIC", "-w", "-DNDEBUG", "-fno-exceptions", "-fvisibility=hidden"),
     *("-ffunction-sections", "-fdata-sections", "-DEIGEN_MPL2_ONLY"),
     "-DEIGEN_STACK_ALLOCATION_LIMIT=4096",  # a Java thread's stack may be nearly full
+    "-DEIGEN_USE_AVX512_GEMM_KERNELS=0",  # XLA's convolutions do not compile with these
 )
 _LINKING = (
     *("-shared", "-s", "-static-libstdc++", "-static-libgcc"),
@@ -85,21 +91,21 @@ class Linker:
         }
         if lacking := sorted(called - _RUNTIME.keys()):
             refuse(f"XLA's code for it calls {name}, which tfxla cannot link" for name in lacking)
-        runtime = [self._runtime(*_RUNTIME[name]) for name in sorted(called)]
+        runtime = [self._runtime(name) for name in sorted(called)]
         source, result = stem.with_suffix(".cc"), stem.with_suffix(".so")
         source.write_text("\n".join(_glue(codes, interface, weights)))
         self._run(source, *(it.file for it in codes.values()), *runtime, *_LINKING, "-o", result)
         most = max(_temporaries(code, interface)[-1] for code in codes.values())
         return Library(result.read_bytes(), most, bool(runtime))
 
-    def _runtime(self, name: str, more: str) -> Path:
-        source = (self._wheel / _SOURCES / f"runtime_{name}.cc").read_text("utf-8") + more
-        flags = "-c", "-O3", *self.cpu.compiler_flags, f"-I{self._wheel / 'include'}"
-        return self._cached(name, source, *flags)
+    def _runtime(self, name: str) -> Path:
+        folders = (f"-I{self._wheel / it}" for it in ("include", _SOURCES))
+        return self._cached(name, _RUNTIME[name], "-c", "-O3", *self.cpu.compiler_flags, *folders)
 
     def _cached(self, name: str, source: str, *flags: str) -> Path:
         """Eigen's kernels take ten seconds or more to compile."""
-        key = repr((self._run("--version"), self._command, _COMPILING, flags, source)).encode()
+        versions = self._run("--version"), COMPILER.tensorflow
+        key = repr((versions, self._command, _COMPILING, flags, source)).encode()
         file = cache_folder() / f"{name}-{hashlib.sha256(key).hexdigest()[:16]}.o"
         if not file.is_file():
             with temporary_folder(file.parent) as scratch:

@@ -31,6 +31,7 @@ from tfxla.passes.program import TYPES, program_of
 from tfxla.passes.speed import algorithms
 from tfxla.passes.speed.flow import Flow
 from tfxla.passes.speed.layers import Layer, layers_of, rebuild
+from tfxla.passes.speed.out_of_place import carry_twice
 from tfxla.passes.speed.pruning import prune
 from tfxla.passes.speed.reading import NotFlat
 from tfxla.passes.speed.regions import compile_regions
@@ -210,6 +211,8 @@ class Variants:
         return Change(serialise(saved, self._source), outcome.assets), warnings
 
     def _shape(self, variant: Variant, flow: Flow, graph: Graph) -> None:
+        if variant.kind == WHOLE:
+            carry_twice(flow, self._tables)
         if variant.kind != FOLDED and variant.all_algorithms == {algorithms.PLAIN}:
             return
         layers, usual, chosen = layers_of(flow), variant.algorithm, dict(variant.by_layer)

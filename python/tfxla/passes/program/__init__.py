@@ -21,6 +21,7 @@ from tfxla.passes.program.convolutions import as_products
 from tfxla.passes.program.exactness import keep_exact
 from tfxla.passes.program.policy import ProgramPolicy, refuse
 from tfxla.passes.speed.flow import GIVEN, Flow, Function, Op, Value, argument
+from tfxla.passes.speed.out_of_place import carry_twice
 from tfxla.passes.speed.writing import write_function
 from tfxla.runtimes.tables import Tables
 
@@ -44,6 +45,8 @@ class Program:
 
 def program_of(flow: Flow, signature: Any, tables: Tables) -> Program:
     """Its inputs and outputs are in the order of `specs_of`. Raises TfxlaError."""
+    flow = flow.copy()
+    carry_twice(flow, tables)
     graph, given = (
         Graph(MetaGraphDef()),
         {op.node.name: Value(op) for op in flow.ops() if op.node.op == GIVEN},

@@ -79,6 +79,17 @@ class Function:
         given = {value.op for value in self.arguments}
         return in_order([*(value.op for value in self.results), *self.checks], given)
 
+    def called_with(self, values: Sequence[Value]) -> tuple[list[Value], list[Op]]:
+        """The results and the checks of a copy of its ops."""
+        given, twins = dict(zip(self.arguments, values, strict=True)), dict[Op, Op]()
+
+        def of(own: Sequence[Value]) -> list[Value]:
+            return [given.get(it) or Value(twins[it.op], it.index) for it in own]
+
+        for op in self.ops():
+            twins[op] = Op(op.node, of(op.inputs), op.array, op.functions)
+        return of(self.results), [twins[op] for op in self.checks]
+
 
 def argument(dtype: str, shape: Shape | None) -> Value:
     node = NodeDef(name="argument", op=ARGUMENT)
@@ -135,14 +146,6 @@ def in_order(last: Iterable[Op], without: Collection[Op] = ()) -> list[Op]:
         else:
             done[pending.pop()] = None
     return list(done)[len(without) :]
-
-
-def with_functions(ops: Iterable[Op]) -> list[Op]:
-    """These ops, and all that their loops and branches run."""
-    found = list(ops)
-    for op in found:  # which grows
-        found += (it for each in op.functions.values() for body in each for it in body.ops())
-    return found
 
 
 Rule = Callable[[Value, "Flow"], Value | None]

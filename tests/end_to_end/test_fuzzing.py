@@ -134,6 +134,14 @@ def test_rare_models_keep_their_answers_on_every_route(tester):
         assert tester.counts[route][COMPILED], route
 
 
+@pytest.mark.long
+def test_generated_models_keep_their_answers_as_programs(tester):
+    # The last three need Eigen's convolutions, and have a loop whose variable grows.
+    found = {n: tester.faults(numbered(n), ["build"]) for n in (*range(40), 53, 57, 91)}
+    assert {case: faults for case, faults in found.items() if faults} == {}
+    assert tester.counts["build"][SAME] >= 10
+
+
 @pytest.mark.parametrize("name", FOUND)
 def test_what_long_runs_found_is_mended(tester, name):
     number, *routes = FOUND[name]
@@ -148,7 +156,7 @@ def test_generated_models_keep_their_answers_on_every_route(tester):
     counts = tester.counts
     assert [route for route in NAMES if not counts[route][SAME]] == []
     compiling = {"add", "all cures", *CURES, "add on target", "in parts", "whole"}
-    compiling |= {"COMPILE", "AUTO", "enable", "XlaModel", "buckets"}
+    compiling |= {"COMPILE", "AUTO", "enable", "XlaModel", "buckets", "build"}
     assert {route for route in NAMES if counts[route][COMPILED]} == compiling
     assert counts["buckets"][PADDED]
 

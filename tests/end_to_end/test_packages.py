@@ -1,5 +1,6 @@
 """The project as users get it: built from a clean copy, and used outside the checkout."""
 
+import json
 import os
 import re
 import shutil
@@ -18,6 +19,7 @@ from support.manual import examples
 from support.models import snapshot
 from testbed import speech
 from testbed.cache import ROOT, cached
+from testbed.driving import run_model
 from testbed.models import exported
 from tfxla.jvm.classpath import classpath, resolve
 from tfxla.jvm.maven import executable
@@ -120,6 +122,7 @@ def test_jars_come_with_sources_and_javadoc_and_without_natives(dist):
         ("tfxla", "XlaOptions"),
         ("tfxla-tf0", "XlaOptions"),
         ("tfxla-spark", "spark/XlaTransformer"),
+        ("tfxla-program", "program/XlaProgram"),
     ]:
         for kind, suffix in [("", "class"), ("-sources", "java"), ("-javadoc", "html")]:
             (jar,) = dist.glob(f"{artifact}-[0-9]*[0-9]{kind}.jar")
@@ -130,7 +133,8 @@ def test_jars_come_with_sources_and_javadoc_and_without_natives(dist):
 
 @pytest.mark.usefixtures("installed_jars")
 @pytest.mark.parametrize(
-    ("artifact", "brings"), [("tfxla", []), ("tfxla-tf0", []), ("tfxla-spark", ["tfxla", "jna"])]
+    ("artifact", "brings"),
+    [("tfxla", []), ("tfxla-tf0", []), ("tfxla-program", []), ("tfxla-spark", ["tfxla", "jna"])],
 )
 def test_no_artifact_brings_tensorflow_or_spark(
     artifact, brings, maven_repository, tmp_path, monkeypatch
@@ -144,7 +148,7 @@ def test_no_artifact_brings_tensorflow_or_spark(
 def test_the_readmes_commands_run_from_the_wheel(from_wheel, tmp_path):
     folder = shutil.copytree(exported("speech").folder, tmp_path / "demo-model")
     before = snapshot(folder)
-    _, rewriting, serving = examples("README.md", "sh")
+    _, rewriting, serving, _ = examples("README.md", "sh")
     shown = shell(rewriting, tmp_path, from_wheel)
     for expected in ("pos_conv_embed", "The answers are the same", "Rewrote", "Restored"):
         assert expected in shown
@@ -276,6 +280,23 @@ def test_the_example_project_transcribes_a_wav_file(tmp_path):
     variables = {"MODEL": str(exported("wav2vec2").folder), "CLIP": str(clip)}
     strict = f"{command.strip()} -Dmaven.compiler.failOnWarning=true"
     assert words.upper() in shell(strict, project, executable().parent, **variables)
+
+
+@pytest.mark.long
+@pytest.mark.usefixtures("installed_jars")
+def test_the_example_recommender_is_trained_built_and_called_without_tensorflow(jvms, tmp_path):
+    project = shutil.copytree(ROOT / "examples/recommender", tmp_path / "project")
+    building, calling = examples("examples/recommender/README.md", "sh")
+    assert examples("README.md", "sh")[3].strip() in building
+    assert "Built recommender.jar" in shell(building, project)
+    strict = f"{calling.strip()} -Dmaven.compiler.failOnWarning=true"
+    shown = re.search(r"\[[\d., E-]+\]", shell(strict, project, executable().parent))[0]
+    source = (project / "src/main/java/example/Recommend.java").read_text()
+    ids, dense = (it.replace("f", "").split(",") for it in re.findall(r"= \{(.*)\};", source))
+    inputs = {"ids": np.int32(ids).reshape(2, -1), "dense": np.float32(dense).reshape(2, -1)}
+    wanted = jvms.cpu().call(run_model, project / "model", inputs).outputs["click"].ravel()
+    np.testing.assert_allclose(json.loads(shown), wanted, rtol=1e-4)
+    assert abs(wanted[0] - wanted[1]) > 0.01
 
 
 # In namespaces of its own, where every folder that all may write to is read-only but for one.

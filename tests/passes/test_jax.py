@@ -180,7 +180,7 @@ def test_tune_tries_the_export_and_its_ordinary_ops(java, release, models, monke
     [
         ("module", range(30)),
         ("older", range(100, 110)),
-        ("newest", range(200, 210)),
+        pytest.param("newest", range(200, 230), marks=pytest.mark.long),
     ],
 )
 def test_generated_programs_answer_as_jax(jvms, tmp_path, style, numbers):

@@ -22,6 +22,9 @@ from tfxla.running.comparison import Output
 class Builder(ExitStack):
     """Its builds share one compiler and one JVM, which take longer to start than to use."""
 
+    source_seconds = 1.0
+    """Its builds time nothing. They take this for the source, and a microsecond for the program."""
+
     def __init__(self) -> None:
         super().__init__()
         self._compiler = self.enter_context(Compiler())
@@ -39,7 +42,7 @@ class Builder(ExitStack):
             mock.patch.object(command, "Compiler", return_value=nullcontext(self._compiler)),
             mock.patch.object(command, "JavaProcess", return_value=nullcontext(self.java)),
             mock.patch.object(program, "time_call", _one_microsecond),
-            mock.patch.object(Source, "seconds", return_value=1.0),
+            mock.patch.object(Source, "seconds", return_value=self.source_seconds),
         ):
             return build(folder, Building(**settings), output=output)
 

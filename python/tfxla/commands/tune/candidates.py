@@ -65,14 +65,18 @@ def first_candidates(hardware: Hardware) -> Iterator[Candidate]:
     yield Candidate(
         Variant(variants.WHOLE), _IN_CALLER if hardware.device == "CPU" else SessionSettings()
     )
-    if _has_older_runtime(hardware):  # which is far quicker at a loop or at many small ops
-        yield Candidate(Variant(variants.WHOLE), _IN_CALLER, ProcessSettings(thunk_runtime=False))
     if hardware.device == "CPU" and algorithms.ONE_DNN in hardware.features:
         for kind in (variants.IN_PARTS, variants.FOLDED):
             yield Candidate(Variant(kind, algorithms.CACHED), _IN_CALLER, _WITH_ONE_DNN)
         yield Candidate(
             Variant(variants.FOLDED, algorithms.CACHED), _IN_CALLER, ProcessSettings(one_dnn=False)
         )
+    if _has_older_runtime(hardware):  # which is far quicker at a loop, or at many small ops
+        older = ProcessSettings(thunk_runtime=False)
+        for kind in (variants.WHOLE, variants.IN_PARTS):
+            yield Candidate(Variant(kind), _IN_CALLER, older)
+        # Waking a second thread takes longer than a small product.
+        yield Candidate(Variant(variants.WHOLE), _IN_CALLER, older).with_session(intra_op_threads=1)
 
 
 def narrow_candidates(precision: str, layers: Sequence[int]) -> list[Candidate]:

@@ -118,7 +118,7 @@ def make(
 
     An input that is a number or a list of numbers becomes an int32 constant.
     """
-    node = NodeDef(name=f"{beside.node.name}/{kind}", op=kind)
+    node = NodeDef(name=f"{beside.node.name.replace(':', '_')}/{kind}", op=kind)
     attrs.assign(node.attr, **{k: v for k, v in ({"T": FLOAT32} | values).items() if v is not None})
     if shape is not None:
         record_shape(node, shape)

@@ -3,10 +3,11 @@
 from collections.abc import Callable, Sequence
 
 from tfxla.graph import attrs, tensors
-from tfxla.graph.index import Body, Graph
+from tfxla.graph.index import Body, Graph, Site
 from tfxla.graph.nodes import copy_attrs, make_const, make_identity_n
 from tfxla.graph.shapes import forget_shape, record_argument_shape
 from tfxla.model.schema import NodeDef, TensorProto, dtype_number
+from tfxla.passes.compile.operations import Operation
 from tfxla.passes.compile.splitting import PART
 from tfxla.passes.cures.stored import Store
 from tfxla.passes.speed import empty_results
@@ -104,11 +105,16 @@ def write_flow(
 
 def _end_of(check: NodeDef, body: Body) -> str:
     """The node to wait for. A TF1 branch runs its assertion only if its outputs are used."""
-    types = list(body.graph.output_types(check).values())
-    if not types or check.op not in ("If", "Case", "While"):
+    it = Operation(Site(body, check))
+    if not it.outputs or check.op not in ("If", "Case", "While"):
         return check.name
+    used = it.changing_variables() if it.is_loop else range(len(it.outputs))
+    # A list cannot leave compiled code.
+    used = [n for n in used if it.output_types[n] != "variant"] or used
     end = body.add(f"{check.name}/end")
-    make_identity_n(end, body.outputs(check), types)
+    make_identity_n(
+        end, [it.outputs[n].reference for n in used], (it.output_types[n] for n in used)
+    )
     return end.name
 
 

@@ -58,6 +58,10 @@ def odd_programs(folder: Path) -> None:
         "quotient": signature(lambda x: {"y": 12 // x}, x=_IDS),
         "checked": signature(_checked, x=_FLOATS),
         "walk": signature(_walk, x=_IDS),
+        "pick": signature(lambda x: {"y": tf.constant([5, 6, 7])[x[0, 0]] + x[:1]}, x=_IDS),
+        "tally": signature(
+            lambda x: {"y": tf.math.unsorted_segment_sum(tf.ones_like(x), x, 3)}, x=_IDS
+        ),
         "top": signature(lambda x: {"y": tf.math.top_k(x, 2).indices}, x=_FLOATS),
         "types": signature(_types, **specs, b=([2], tf.bool)),
         "centred": signature(lambda x: {"y": x - tf.reduce_mean(x, 0)}, x=_FLOATS),

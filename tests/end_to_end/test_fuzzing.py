@@ -66,6 +66,8 @@ FOUND = {
     "a part behind a dead call": (43405, "add"),
     "infinity in a fused bfloat16 layer": (50391, "add"),
     "such a constant further down a sum": (5263, "add"),
+    "an assertion in a branch that hands its argument on": (61, "folded", "whole"),
+    "an assertion whose branch gives only an unused result": (275, "whole"),
 }
 _MUST_FAIL = "answers, but must fail"
 # What that commit gets wrong: a recipe, a route, and words of the fault.

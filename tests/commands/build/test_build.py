@@ -114,6 +114,16 @@ def test_what_tensorflow_rejects_throws(built, call, source, tmp_path, signature
         assert re.search(said, call(report, x=odd))
 
 
+@pytest.mark.parametrize(("signature", "least"), [("pick", -3), ("tally", -9)])
+def test_a_negative_index_that_tensorflow_takes_is_taken(built, call, source, signature, least):
+    report = built("odd_programs", signature)
+    for index in (least, -1, 0, 2):
+        x = np.int32([[index, 0, 1, 1]])
+        assert_same(call(report, x=x), source(report, x=x))
+    for index in [3] + [least - 1] * (signature == "pick"):
+        assert "out of range" in call(report, x=np.int32([[index, 0, 1, 1]]))
+
+
 def test_no_index_reads_outside_its_table(built, call):
     report = built("odd_programs")
     for index in (-1, -(2**31), 2**31 - 1, 8):

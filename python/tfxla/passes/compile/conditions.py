@@ -56,8 +56,10 @@ class Conditions(Builder):
             bounds = (self.constant(n, dtype=_INT64) for n in _RANGES[it.output_types[0]])
             low, high = (self.cast(bound, _INT64, dtype) for bound in bounds)
             return self._between(x, low, high, dtype)
-        if test == "picks":
-            return self._picks(it, x, dtype)
+        if test == "segment":
+            return self.op("Less", x, self.cast(self._limit(it), INT32, dtype), T=dtype)
+        if test.startswith("picks"):
+            return self._picks(it, x, dtype, from_front=test == "picks")
         limits = self._nd_limits(it, x, dtype) if test == "index_nd" else self._limit(it)
         return self._both([self._indexes(x, limits, dtype), *self._same_batches(it, x, dtype)])
 
@@ -105,8 +107,8 @@ class Conditions(Builder):
             found.append(self.op("Equal", *(self.size_at(s, axis) for s in shapes), T=INT32))
         return found
 
-    def _picks(self, it: Operation, begin: str, dtype: attrs.DType) -> str:
-        """Whether each single index of a slice is inside its axis, counted from the front."""
+    def _picks(self, it: Operation, begin: str, dtype: attrs.DType, *, from_front: bool) -> str:
+        """Whether each single index of a slice is inside its axis."""
         (count,) = it.inputs[1].shape or (0,)
         specs = [n for n in range(count) if not it.integer("new_axis_mask") >> n & 1]
         ellipsis = next((n for n in specs if it.integer("ellipsis_mask") >> n & 1), count)
@@ -114,5 +116,8 @@ class Conditions(Builder):
         for axis, n in enumerate(specs):
             if it.integer("shrink_axis_mask") >> n & 1:
                 size = self.size_at(shape, axis if n < ellipsis else axis - len(specs))
-                found.append(self._indexes(self.size_at(starts, n, _INT64), size, _INT64))
+                index = self.size_at(starts, n, _INT64)
+                if not from_front:  # -1 becomes 0, and so on
+                    index = self.op("Maximum", index, self.op("Invert", index, T=_INT64), T=_INT64)
+                found.append(self._indexes(index, size, _INT64))
         return self.every(found)

@@ -99,7 +99,7 @@ class Policy:
             return "XLA cannot compile it for its types"
         if rule is None or rule.verdict == OUT:
             return "XLA is not known to give TensorFlow's answer for it"
-        sizes = () if rule.test == "picks" else it.inputs_with("sizes")
+        sizes = () if rule.test.startswith("picks") else it.inputs_with("sizes")
         if self._any(Fact.VARIES, sizes) or self._any(Fact.UNSIZED, [*it.inputs, *it.outputs]):
             return "a size in it depends on values"
         feeds_step = self._any(Fact.STEPPED, it.outputs) or self._any(Fact.COMPARED, it.outputs)

@@ -15,7 +15,9 @@ COMPILER = release_of("1.1.0")
 """The release that holds the same TensorFlow as the compiler's wheel."""
 UNORDERED = "there is a NaN or an infinity"
 _FAILURES = {
-    **dict.fromkeys(("index", "index_nd", "picks"), "an index is out of range"),
+    **dict.fromkeys(
+        ("index", "index_nd", "segment", "picks_either_end"), "an index is out of range"
+    ),
     "nonzero": "an integer is divided by zero",
     "true": "an assertion of the model fails",
     "in_range": "a value does not fit its integer type",

@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 
 from tfxla.graph import attrs, tensors
 from tfxla.graph.index import Body, Graph, Site
-from tfxla.graph.nodes import copy_attrs, make_const, make_identity_n
-from tfxla.graph.shapes import forget_shape, record_argument_shape
+from tfxla.graph.nodes import copy_attrs, hand_on, make_const, make_identity_n
+from tfxla.graph.shapes import forget_shape, record_argument_shape, record_shape
 from tfxla.model.schema import NodeDef, TensorProto, dtype_number
 from tfxla.passes.compile.operations import Operation
 from tfxla.passes.compile.splitting import PART
@@ -52,10 +52,17 @@ def write_function(function: Function, graph: Graph, tables: Tables) -> Body:
         record_argument_shape(body, value.shape)
         writer.names[value] = name
     nodes = {op: writer.add(op, f"{TUNED}{op.node.name}") for op in ops}
+    ends = [_end_of(nodes[op], body) for op in function.checks]
+    for n, name in enumerate(ends):
+        body.add_control_result(f"check_{n}", name)
     for n, value in enumerate(function.results):
-        body.add_result(f"tfxla_out_{n}", value.type(tables), writer.names[value])
-    for n, op in enumerate(function.checks):
-        body.add_control_result(f"check_{n}", _end_of(nodes[op], body))
+        tensor, dtype = writer.names[value], value.type(tables)
+        if ends and dtype != "resource":  # once it is taken apart, only its results are awaited
+            hand_on(node := body.add("result"), [tensor, *(f"^{it}" for it in ends)], [dtype])
+            if value.shape is not None:
+                record_shape(node, value.shape)
+            tensor = body.output(node)
+        body.add_result(f"tfxla_out_{n}", dtype, tensor)
     is_stateful = (graph.definition(op.node.op).is_stateful for op in ops)
     body.definition.signature.is_stateful = any(is_stateful)
     return body
@@ -112,9 +119,9 @@ def _end_of(check: NodeDef, body: Body) -> str:
     # A list cannot leave compiled code.
     used = [n for n in used if it.output_types[n] != "variant"] or used
     end = body.add(f"{check.name}/end")
-    make_identity_n(
-        end, [it.outputs[n].reference for n in used], (it.output_types[n] for n in used)
-    )
+    # Waiting for the node too keeps a compiled part's fallback from pruning it with its outputs.
+    inputs = [*(it.outputs[n].reference for n in used), f"^{check.name}"]
+    make_identity_n(end, inputs, (it.output_types[n] for n in used))
     return end.name
 
 

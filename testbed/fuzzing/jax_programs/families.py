@@ -157,7 +157,8 @@ def convolution(draw: Draw) -> Any:
         [draw.between(1, 3) if used else 1 for _ in spatial]
         for used in (draw.chance(0.5), draw.chance(0.3), draw.chance(0.3))
     )
-    pads = [(draw.between(-1, 3), draw.between(-1, 3)) for _ in spatial]
+    least = -1 if groups == 1 else 0  # with both, XLA gives uninitialised memory
+    pads = [(draw.between(least, 3), draw.between(least, 3)) for _ in spatial]
     pads = draw.one(pads, "SAME", "VALID") if max(spread, default=1) == 1 else pads
     counts = (1, groups) if by_batch else (groups, 1)
 

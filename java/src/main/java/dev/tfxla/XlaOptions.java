@@ -299,8 +299,9 @@ public final class XlaOptions extends Facade<Settings> {
 
     /**
      * Vouches that each output row depends on its own input row alone, for a model where tfxla
-     * cannot prove it, such as a jax2tf export. Its rows are then merged, split and padded, and are
-     * still checked on samples. If you are wrong, one caller may see another's data.
+     * cannot prove it, such as a jax2tf export that is not stripped. Its rows are then merged,
+     * split and padded, and are still checked on samples. If you are wrong, one caller may see
+     * another's data.
      */
     public Builder assumeIndependentRows() {
       return with(s -> s.assumesIndependentRows = true);

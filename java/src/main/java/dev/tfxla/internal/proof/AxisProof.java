@@ -39,6 +39,7 @@ public final class AxisProof {
   private final SignatureDef signature;
   private final BucketedAxis bucketed;
   private final Subject subject;
+  private final IndexInputs indices = new IndexInputs();
 
   /** A signature's graph, read once for all its axes. */
   public static final class Prover {
@@ -62,7 +63,7 @@ public final class AxisProof {
     /** The lengths {@code before} it are padded first. */
     public AxisProof ofLength(BucketedAxis length, List<BucketedAxis> before) {
       AxisProof always = new AxisProof(this, length, true, before, new TreeMap<>());
-      Map<String, Long> limits = always.subject.indices.tableRows;
+      Map<String, Long> limits = always.indices.tableRows;
       return always.obstacle.isPresent() && !limits.isEmpty()
           ? new AxisProof(this, length, true, before, limits)
           : always;
@@ -103,7 +104,7 @@ public final class AxisProof {
       boolean hasRank = !input.getValue().getTensorShape().getUnknownRank();
       Symbolic fed = hasRank ? fed(input.getKey(), batch) : Symbolic.ofUnknownRank(Interval.FINITE);
       if (SourceRules.isWhole(input.getValue().getDtype())) {
-        subject.indices.start(input.getKey(), fed);
+        indices.start(input.getKey(), fed);
       }
       if ((isFollowed && fed.followed().isEmpty())
           || frame.tensors.put(main.value(input.getValue().getName()), fed) != null) {
@@ -112,7 +113,7 @@ public final class AxisProof {
       }
     }
     long ops = bodies.stream().mapToLong(body -> body.operations.size()).sum();
-    new Interpreter(subject, MOST_VISITS_PER_OP * ops + FREE_VISITS).run(main, frame);
+    new Interpreter(subject, indices, MOST_VISITS_PER_OP * ops + FREE_VISITS).run(main, frame);
     for (Map.Entry<String, TensorInfo> output :
         new TreeMap<>(signature.getOutputsMap()).entrySet()) {
       Symbolic result = frame.tensors.get(main.value(output.getValue().getName()));

@@ -39,11 +39,13 @@ final class Interpreter {
           "XlaClusterOutput");
 
   private final Subject subject;
+  private final IndexInputs indices;
   private final Map<Body, List<Operation>> orders = new HashMap<>();
   private long stepsLeft;
 
   /** It gives up after so many ops, since loops and calls repeat theirs. */
-  Interpreter(Subject subject, long mostSteps) {
+  Interpreter(Subject subject, IndexInputs indices, long mostSteps) {
+    this.indices = indices;
     this.subject = subject;
     this.stepsLeft = mostSteps;
   }
@@ -91,7 +93,7 @@ final class Interpreter {
               .findFirst();
       boolean isStuck = awaited.isPresent() || inputs.contains(null) || --stepsLeft < 0;
       List<Symbolic> outputs = isStuck ? Collections.emptyList() : outputsOf(it, inputs, frame);
-      subject.indices.follow(it, inputs, outputs);
+      indices.follow(it, inputs, outputs);
       Operation cause = awaited.orElse(it);
       for (int i = 0; i < it.outputs.size(); i++) {
         Symbolic output = i < outputs.size() ? outputs.get(i) : null;

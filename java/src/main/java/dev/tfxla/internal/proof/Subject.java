@@ -12,7 +12,6 @@ final class Subject {
   final long longest;
   final Size size = Size.followed();
   final Preconditions preconditions;
-  final IndexInputs indices = new IndexInputs();
 
   /** The sizes that followed axes have. None falls as the inputs grow. */
   private final Set<Size> extents = new HashSet<>();

@@ -21,7 +21,7 @@ _MODELS = {
     "flax_wav2vec2": ("Wav2Vec2 base, 1 s", "wav2vec2"),
 }
 _ROUNDS = 12
-_BUDGET = 240
+_BUDGET = 120
 
 
 def run() -> None:

@@ -146,6 +146,7 @@ model.save_pretrained(sys.argv[1])
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_advice_on_other_formats_gives_a_model(tmp_path):
     run_tensorflow("-c", WRITE_HUGGING_FACE_FOLDER, str(tmp_path / "bert"))
     keras_file = shutil.copy(exported("other_formats").folder / "model.keras", tmp_path)

@@ -27,6 +27,7 @@ def score(folder, pairs):
         return scores, others, loaded - before, compilations() - loaded
 
 
+@pytest.mark.long
 def test_is_tuned_and_scores_pairs_with_no_compilation_after_load(
     jvms, tmp_path, monkeypatch, capsys
 ):

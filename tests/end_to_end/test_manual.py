@@ -82,6 +82,7 @@ def test_the_walk_throughs_service_gives_the_scores_shown(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_bert_set_up_runs(tmp_path):
     (tmp_path / "Bert.java").write_text(examples("docs/serving.md", "java")[0])
     jars = joined(classpath())

@@ -237,6 +237,7 @@ def test_a_suite_that_does_not_use_the_plug_in_imports_next_to_nothing(from_whee
     assert " 1 passed" in shell("pytest -p no:xdist", tmp_path, from_wheel)
 
 
+@pytest.mark.long
 def test_the_main_job_runs_from_a_git_url(repository, models, tmp_path):
     commands = install(tmp_path / "venv", f"git+{repository.as_uri()}")
     shown = output(commands / "tfxla-rewrite", models("speech").folder, "--verify", cwd=tmp_path)

@@ -37,7 +37,6 @@ def smoke(jvms, release, loadable, tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.every_release
 def test_oldest_jdk(smoke, release, tmp_path):
     version = 8 if release == "0.4.0" else 11
     java = old_java(version)

@@ -133,6 +133,7 @@ def test_a_damaged_module_is_refused(models):
 
 
 @pytest.mark.parametrize("release", ["1.0.0"])
+@pytest.mark.long
 def test_add_writes_the_module_for_an_older_release(java, release, models):
     model, inputs = models("jax_for_both"), {"x": np.eye(2, 4, dtype=np.float32)}
     with pytest.raises(TfxlaError, match="deserialize"):
@@ -160,7 +161,7 @@ def test_add_refuses_a_release_without_stablehlo(models):
 
 
 @pytest.mark.usefixtures("shared_children")
-@pytest.mark.parametrize("release", ["0.4.0", "1.1.0"])
+@pytest.mark.parametrize("release", [pytest.param("0.4.0", marks=pytest.mark.long), "1.1.0"])
 def test_tune_tries_the_export_and_its_ordinary_ops(java, release, models, monkeypatch, tmp_path):
     model = models("flax_mobile")
     rig(monkeypatch, AS_SAVED, STRIPPED, FOLDED)

@@ -27,7 +27,7 @@ def test_a_row_with_its_data_is_a_release(models, tmp_path):
     inspected = report("tfxla", "inspect", models("jax_module").folder, "--target", "9.9.0")
     assert inspected["target"] == "9.9.0"
     kinds = {finding["kind"] for finding in inspected["graphs"][0]["findings"]}
-    assert kinds == {"needs_xla", "jax_platform"}, "and no jax_version"
+    assert kinds == {"xla_marks", "jax_platform"}, "and no jax_version"
     rewritten = report("tfxla-rewrite", models("speech").folder, "--target", "9.9.1")
     assert (rewritten["changed"], rewritten["target"]) == (True, "9.9.1")
 

@@ -21,7 +21,7 @@ from support.serving import TEXT_INPUTS
 from testbed.models import exported
 from testbed.spark import SCALA, Spark
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.long]
 
 *OLDER, NEWEST = SCALA
 # The last is mostly zeros, which Spark keeps in a sparse vector.

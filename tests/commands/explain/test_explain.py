@@ -78,7 +78,14 @@ def test_model_that_only_recompiles_has_no_cause_and_is_left_alone(cli, models):
 @pytest.mark.parametrize(
     ("name", "kind", "where", "detail", "remedy"),
     [
-        ("normalised_constant", "constant", "l2_normalize", "19.0 MB", "--add"),
+        pytest.param(
+            "normalised_constant",
+            "constant",
+            "l2_normalize",
+            "19.0 MB",
+            "--add",
+            marks=pytest.mark.long,
+        ),
         pytest.param(
             "summed_constant", "constant", "Sum", "80.0 MB", "--add", marks=pytest.mark.long
         ),

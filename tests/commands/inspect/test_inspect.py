@@ -142,11 +142,12 @@ def test_trap_fails_as_predicted(jvms, models, name, expected, failure):
 
 
 def test_jax_modules(models):
-    needs_xla = ("needs_xla", "warning")
-    assert findings(models("jax_module").folder) == {needs_xla, ("jax_platform", "warning")}
+    marked = ("xla_marks", "warning")
+    assert ("needs_xla", "warning") in findings(models("jax_linear_algebra").folder)
+    assert findings(models("jax_module").folder) == {marked, ("jax_platform", "warning")}
     folder = models("jax_for_both").folder
-    assert findings(folder) == {needs_xla}
-    assert findings(folder, target="1.0.0") == {needs_xla, ("jax_version", "error")}
+    assert findings(folder) == {marked}
+    assert findings(folder, target="1.0.0") == {marked, ("jax_version", "error")}
     assert inspect(folder).graphs[0].strippable
     assert not inspect(models("jax_linear_algebra").folder).graphs[0].strippable
     assert inspect(folder).oldest_release == "1.1.0"

@@ -102,8 +102,10 @@ def test_layer_norm_is_right_under_one_dnn_once_its_marks_are_gone(jvms, made, k
 
 def test_checkpoint_goes_only_if_nothing_reads_it(jvms, made):
     assert not (made("attention", FOLDED).folder / "variables").exists()
+    with_another_signature = made("keras3_recurrent", FOLDED)
+    assert (with_another_signature.folder / "variables" / "variables.index").exists()
     looping = made("control_flow", FOLDED)
-    assert (looping.folder / "variables" / "variables.index").exists()
+    assert not (looping.folder / "variables").exists()
     assert "While" in ops(looping.folder)
     looping.check(jvms.cpu().call(observe, looping.folder, looping.inputs).outputs)
 

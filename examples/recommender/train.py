@@ -17,22 +17,22 @@ _tastes = _random.normal(size=(_FIELDS, _IDS))
 
 def clicks(rows: int) -> tuple[dict[str, Any], Any]:
     ids = _random.integers(_IDS, size=(rows, _FIELDS), dtype=np.int32)
-    dense = _random.normal(size=(rows, _NUMBERS)).astype(np.float32)
+    stats = _random.normal(size=(rows, _NUMBERS)).astype(np.float32)
     liking = _tastes[np.arange(_FIELDS), ids]
-    odds = np.exp(liking.sum(1) / 2 + liking[:, 0] * dense[:, 0] - 1)
-    return {"ids": ids, "dense": dense}, _random.random(rows) < odds / (1 + odds)
+    odds = np.exp(liking.sum(1) / 2 + liking[:, 0] * stats[:, 0] - 1)
+    return {"ids": ids, "stats": stats}, _random.random(rows) < odds / (1 + odds)
 
 
 def network() -> Any:
     ids = keras.Input([_FIELDS], dtype="int32", name="ids")
-    dense = keras.Input([_NUMBERS], name="dense")
+    stats = keras.Input([_NUMBERS], name="stats")
     embedded = [keras.layers.Embedding(_IDS, 16)(ids[:, field]) for field in range(_FIELDS)]
-    first = crossed = deep = keras.layers.Concatenate()([*embedded, dense])
+    first = crossed = deep = keras.layers.Concatenate()([*embedded, stats])
     for units in (128, 64):
         crossed = first * keras.layers.Dense(first.shape[1])(crossed) + crossed
         deep = keras.layers.Dense(units, "relu")(deep)
     click = keras.layers.Dense(1, "sigmoid")(keras.layers.Concatenate()([crossed, deep]))
-    return keras.Model({"ids": ids, "dense": dense}, {"click": click})
+    return keras.Model({"ids": ids, "stats": stats}, {"click": click})
 
 
 def main(seconds: str = "60") -> None:

@@ -293,8 +293,8 @@ def test_the_example_recommender_is_trained_built_and_called_without_tensorflow(
     strict = f"{calling.strip()} -Dmaven.compiler.failOnWarning=true"
     shown = re.search(r"\[[\d., E-]+\]", shell(strict, project, executable().parent))[0]
     source = (project / "src/main/java/example/Recommend.java").read_text()
-    ids, dense = (it.replace("f", "").split(",") for it in re.findall(r"= \{(.*)\};", source))
-    inputs = {"ids": np.int32(ids).reshape(2, -1), "dense": np.float32(dense).reshape(2, -1)}
+    ids, stats = (it.replace("f", "").split(",") for it in re.findall(r"= \{(.*)\};", source))
+    inputs = {"ids": np.int32(ids).reshape(2, -1), "stats": np.float32(stats).reshape(2, -1)}
     wanted = jvms.cpu().call(run_model, project / "model", inputs).outputs["click"].ravel()
     np.testing.assert_allclose(json.loads(shown), wanted, rtol=1e-4)
     assert abs(wanted[0] - wanted[1]) > 0.01

@@ -11,8 +11,6 @@ from numpy.typing import NDArray
 from tfxla.jvm.driver import Arrays, java, java_path
 
 _CPU_PROPERTY = "tfxla.program.cpu"
-_GETTERS = {"float": "floats", "double": "doubles", "int": "ints", "long": "longs"}
-_GETTERS |= {"byte": "bytes", "boolean": "booleans"}
 _ELEMENTS = {"float32": "float", "float64": "double", "int32": "int", "int64": "long"}
 _ELEMENTS |= {"uint8": "byte", "bool": "boolean"}
 _WARM_UP_SECONDS, _ROUND_SECONDS, _ROUNDS = 0.2, 0.02, 9
@@ -56,7 +54,7 @@ def _answer(program: Any, inputs: Arrays) -> dict[str, NDArray[Any]] | str:
         return str(error.getMessage())
     outputs = {}
     for it in program.outputs():
-        values = getattr(result, _GETTERS[_ELEMENTS[it.type()]])(it.name())
+        values = getattr(result, f"{_ELEMENTS[it.type()]}s")(it.name())
         outputs[it.name()] = np.array(values).astype(it.type()).reshape(result.shape(it.name()))
     return outputs
 

@@ -51,7 +51,7 @@ def build(model: StrPath, settings: Building | None = None, *, output: StrPath) 
             "A build runs its program to check it, which needs Linux and code for this machine.",
             "Build on Linux, and let one --cpu name that machine's CPU.",
         )
-    jar.program_name(Path(output))
+    jar.check_output(Path(output))
     with opened(model, exclusive=False) as folder, naming_defects(folder), ExitStack() as stack:
         return _Build(folder, settings, stack).run(Path(output))
 

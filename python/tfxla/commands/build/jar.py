@@ -19,8 +19,8 @@ FORMAT = 1
 _PROGRAMS = "META-INF/tfxla/programs/"
 
 
-def program_name(output: Path) -> str:
-    """Also checks that writing there loses nothing but an earlier build."""
+def check_output(output: Path) -> None:
+    """Its name must suit a program, and writing there must lose nothing but an earlier build."""
     if not re.fullmatch(r"\w[\w.-]*\.jar", output.name, re.ASCII):
         raise TfxlaError(
             f"{output.name} cannot name a program.",
@@ -32,7 +32,6 @@ def program_name(output: Path) -> str:
         raise TfxlaError(
             f"{output} exists, and is no program.", "Remove it, or choose another name."
         )
-    return output.stem
 
 
 def _is_program(file: Path) -> bool:
